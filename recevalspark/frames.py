@@ -1,0 +1,117 @@
+"""Small DataFrame helpers that behave alike on Spark 3.5, Spark 4 and Spark Connect."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import reduce
+from typing import Any
+from uuid import uuid4
+
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from recevalspark.errors import InputError, RecevalError, suggestion
+from recevalspark.records import field_types
+
+_SQL_TYPES = {str: "string", float: "double", int: "bigint", bool: "boolean"}
+_REFUSAL = re.compile(r"<recevalspark>(.*?)</recevalspark>", re.DOTALL)
+
+
+def quote(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def quoted(names: Iterable[str]) -> list[str]:
+    return [quote(name) for name in names]
+
+
+def col(name: str) -> Column:
+    """The column with exactly this name, dots and all."""
+    return F.col(quote(name))
+
+
+def types(frame: DataFrame) -> dict[str, T.DataType]:
+    """Column types by lower-case name, since Spark matches names in any case."""
+    return {field.name.lower(): field.dataType for field in frame.schema}
+
+
+def present(frame: DataFrame, names: Iterable[str]) -> list[str]:
+    known = types(frame)
+    return [name for name in names if name.lower() in known]
+
+
+def has(frame: DataFrame, name: str) -> bool:
+    return name.lower() in types(frame)
+
+
+def require(frame: DataFrame, names: Iterable[str], what: str) -> None:
+    for name in names:
+        if not has(frame, name):
+            raise InputError(f"{what} has no column {name!r}. {suggestion(name, frame.columns)}")
+
+
+def union(frames: Iterable[DataFrame]) -> DataFrame:
+    return reduce(lambda left, right: left.unionByName(right, allowMissingColumns=True), frames)
+
+
+def count_if(**conditions: Column) -> list[Column]:
+    return [F.count_if(condition).alias(name) for name, condition in conditions.items()]
+
+
+def to_frame(
+    spark: SparkSession, record: type, rows: Iterable[Any], columns: Sequence[str] = ()
+) -> DataFrame:
+    """Records as a frame. A JSON literal starts no Python worker, as `createDataFrame` would."""
+    kinds = field_types(record)
+    names = columns or list(kinds)
+    fields = ", ".join(f"{quote(name)}: {_SQL_TYPES[kinds[name]]}" for name in names)
+    text = json.dumps([{name: getattr(row, name) for name in names} for row in rows])
+    parsed = F.from_json(F.lit(text), f"array<struct<{fields}>>")
+    return spark.range(0, 1, 1, 1).select(F.inline(parsed))
+
+
+@contextmanager
+def settings(spark: SparkSession, values: Mapping[str, str]) -> Iterator[None]:
+    """Set Spark options for a block, then put back what was there."""
+    before = {key: spark.conf.get(key, None) for key in values}
+    try:
+        for key, value in values.items():
+            spark.conf.set(key, value)
+        yield
+    finally:
+        for key, old in before.items():
+            if old is None:
+                spark.conf.unset(key)
+            else:
+                spark.conf.set(key, old)
+
+
+def cached(frame: DataFrame) -> DataFrame:
+    """A cached copy of the frame, shared with no other, in as few partitions as its size needs."""
+    # Spark finds cached data by plan. Without a mark of its own, a second evaluation of
+    # rewritten files would be answered from the first one's cache.
+    own = frame.where(F.lit(uuid4().hex).isNotNull())
+    coalescing = {"spark.sql.optimizer.canChangeCachedPlanOutputPartitioning": "true"}
+    with settings(frame.sparkSession, coalescing):
+        return own.persist()
+
+
+def refuse(*parts: str | Column) -> Column:
+    """A column that fails its query with this message, so a value check costs no extra pass."""
+    texts = [F.lit(part) if isinstance(part, str) else part.cast("string") for part in parts]
+    return F.raise_error(F.concat_ws("", F.lit("<recevalspark>"), *texts, F.lit("</recevalspark>")))
+
+
+@contextmanager
+def refusals() -> Iterator[None]:
+    """Raise the message of a `refuse` column as an `InputError`."""
+    try:
+        yield
+    except RecevalError:
+        raise
+    except Exception as error:
+        if found := _REFUSAL.search(str(error)):
+            raise InputError(found[1]) from None
+        raise

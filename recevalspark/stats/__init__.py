@@ -1,0 +1,1 @@
+"""Intervals and tests from sufficient statistics. Knows nothing of Spark."""
