@@ -1,0 +1,1 @@
+"""Paths and tables in, frames with the standard columns out."""

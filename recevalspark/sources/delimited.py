@@ -1,0 +1,143 @@
+"""CSV as RFC 4180 text. Each file's own header says what its columns are."""
+
+import csv
+import io
+from collections import defaultdict
+from collections.abc import Callable
+from itertools import islice
+from pathlib import PurePosixPath
+
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from recevalspark.errors import InputError
+from recevalspark.frames import col, refuse
+from recevalspark.sources.spec import Source
+from recevalspark.store.files import Files
+
+FILE = "_file"
+
+_SPARE = "_spare"
+_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+_DEFAULTS = {
+    "header": "true",
+    "escape": '"',
+    "multiline": "true",
+    "ignoreleadingwhitespace": "true",
+    "ignoretrailingwhitespace": "true",
+}
+
+Cells = tuple[str, ...]
+Loader = Callable[[list[str] | None, T.StructType, dict[str, str]], DataFrame]
+"""Reads the given files, or with None all of the source's, under a schema and options."""
+
+
+class Delimited:
+    def __init__(self, source: Source, files: Files, uris: list[str]) -> None:
+        given = {key.lower(): value for key, value in source.options.items()}
+        self._options = _DEFAULTS | {
+            key: str(value).lower() if isinstance(value, bool) else str(value)
+            for key, value in given.items()
+        }
+        separator = self._options.get("sep", self._options.get("delimiter", ","))
+        self._separator = separator.replace("\\t", "\t")
+        self._has_header = self._options["header"].lower() == "true"
+        self._skip = source.skip_rows
+        self._previews = {uri: rows for uri in uris if (rows := self._preview(files, uri))}
+
+    def __bool__(self) -> bool:
+        return bool(self._previews)
+
+    def read(self, load: Loader) -> dict[str, DataFrame]:
+        """One frame for each layout among the files, under the name of one such file."""
+        layouts = defaultdict(list)
+        for uri, rows in self._previews.items():
+            layouts[self._names(uri), tuple(rows[: self._skip + self._has_header])].append(uri)
+        frames = {}
+        for (names, not_data), uris in layouts.items():
+            schema = T.StructType([T.StructField(n, T.StringType()) for n in (*names, _SPARE)])
+            rows = load(uris if len(layouts) > 1 else None, schema, self._options)
+            frames[uris[0]] = self._data_rows(rows, names, not_data)
+        return frames
+
+    def hint(self, uri: str, column: str) -> str:
+        """Why a column may be missing from this file."""
+        rows = self._previews[uri]
+        text = " ".join(" ".join(row) for row in rows)
+        if "\0" in text:
+            return 'The file looks like UTF-16: set options.encoding = "UTF-16".'
+        for above, row in enumerate(rows):
+            if above != self._skip and column.lower() in (cell.lower() for cell in row):
+                return f"Other text stands above the header: set skip_rows = {above}."
+        for other in (";", "\t", "|", "::", ","):
+            if other != self._separator and text.count(other) >= len(rows):
+                shown = other.replace("\t", "\\t")
+                return f'The separator looks like "{shown}": set options.sep = "{shown}".'
+        if self._has_header and any(name.isdigit() for name in self._names(uri)):
+            return "The file seems to have no header: set options.header = false and use _c0, _c1."
+        return ""
+
+    def _preview(self, files: Files, uri: str) -> list[Cells]:
+        """The first rows that are not empty."""
+        encoding = self._options.get("encoding", self._options.get("charset", "utf-8"))
+        with files.open(uri) as raw:
+            stream = pa.input_stream(raw, compression=_CODECS.get(PurePosixPath(uri).suffix))
+            text = stream.read(1 << 16).decode(encoding, "replace").removeprefix("\ufeff")
+        comment = self._options.get("comment")
+        lines = (x for x in io.StringIO(text, None) if not (comment and x.startswith(comment)))
+        rows = csv.reader(
+            (line.replace(self._separator, "\x1f") for line in lines),
+            delimiter="\x1f",
+            quotechar=self._options.get("quote", '"') or None,
+            skipinitialspace=True,
+        )
+        cells = (tuple(c.replace("\x1f", self._separator).strip() for c in row) for row in rows)
+        return list(islice(filter(any, cells), self._skip + 10))
+
+    def _names(self, uri: str) -> Cells:
+        rows = self._previews[uri]
+        first = rows[min(self._skip, len(rows) - 1)]
+        names = [(self._has_header and cell) or f"_c{i}" for i, cell in enumerate(first)]
+        lowered = [name.lower() for name in names]
+        for name in names:
+            if lowered.count(name.lower()) > 1:
+                raise InputError(
+                    f"The header of {uri} names {name!r} twice. Rename one; if the file has no "
+                    "header, set options.header = false."
+                )
+        return tuple(names)
+
+    def _data_rows(self, rows: DataFrame, names: Cells, not_data: tuple[Cells, ...]) -> DataFrame:
+        """Leave out titles, repeated headers and empty rows, and refuse rows that do not fit."""
+        cells = [col(name) for name in (*names, _SPARE)]
+        line = F.concat_ws(self._separator, *cells)
+
+        def fault(problem: str) -> Column:
+            return refuse("The row '", F.substring(line, 1, 120), "' of ", file_name(), problem)
+
+        too_long = (
+            f" has more than {len(names)} fields. Quote values that hold the separator, such as "
+            "numbers with a decimal comma, or set options.sep or skip_rows."
+        )
+        skipped = ["", *(self._separator.join(filter(None, row)) for row in not_data)]
+        unclosed = cells[-2].isNull() & line.contains("\n") & self._is_rows(line, names)
+        keep = (
+            F.when(F.translate(line, "\ufeff", "").isin(skipped), False)
+            .when(cells[-1].isNotNull(), fault(too_long))
+            .when(unclosed, fault(" opens a quote that swallows the rows below. Close the quote."))
+            .otherwise(True)
+        )
+        return rows.where(keep).drop(_SPARE)
+
+    def _is_rows(self, line: Column, names: Cells) -> Column:
+        """Whether the text after the last line break has as many separators as a whole row."""
+        last = F.substring_index(line, "\n", -1)
+        return F.substring_index(last, self._separator, len(names) - 1) != last
+
+
+def file_name() -> Column:
+    """The file that a row came from, as the user would write it."""
+    uri = F.url_decode(F.regexp_replace(FILE, r"\+", "%2B"))
+    return F.regexp_replace(uri, "^file:/+", "/")

@@ -1,0 +1,126 @@
+"""A log of events: its usable rows, a count of the others, and which of its days are whole."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import date
+from functools import cached_property
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from recevalspark import limits
+from recevalspark.errors import InputError, MissingInput, NotReady
+from recevalspark.frames import cached, col, has
+from recevalspark.sources.days import DAY, Span
+from recevalspark.sources.inputs import KEPT, PARTITION, Input
+
+ROWS_READ, ROWS_FILTERED = "rows_read", "rows_filtered"
+
+_REASON = "_reason"
+_USED = "used"
+
+
+class EventLog:
+    """Rows from `Input.read`. Those that lack their `clock` or one of `needs` are dropped."""
+
+    def __init__(
+        self, source: Input, rows: DataFrame, needs: Sequence[str], clock: str | None
+    ) -> None:
+        self.source, self.dated, self._needs = source, clock is not None, needs
+        if clock != "day":
+            day = source.calendar.day_of(F.col(clock)) if clock else F.lit(None).cast("date")
+            rows = rows.withColumn("day", day)
+        reason = F.when(~F.col(KEPT), ROWS_FILTERED)
+        self.checks = [ROWS_READ, ROWS_FILTERED]
+        for name in [*["day"] * self.dated, *needs]:
+            self.checks.append(f"rows_without_{name.removesuffix('_id').replace('day', 'time')}")
+            reason = reason.when(col(name).isNull(), self.checks[-1])
+        rows = rows.withColumn(_REASON, reason.otherwise(_USED)).drop(KEPT)
+        # Parsing text is dear and a job reads its log several times. Columnar files are cheap.
+        self._rows = cached(rows) if source.source.is_text else rows
+
+    def close(self) -> None:
+        if self.source.source.is_text:
+            self._rows.unpersist()
+
+    def rows(self, days: Span | None = None) -> DataFrame:
+        rows = self._rows.where(F.col(_REASON) == _USED)
+        if not self.dated:
+            return rows.drop(_REASON, PARTITION, "day")
+        if days:
+            rows = rows.where(days.holds(F.col("day")))
+            if partitioning := self.source.partitioning:
+                rows = rows.where(partitioning.to_read(days).holds(F.col(PARTITION)))
+        return rows.drop(_REASON, PARTITION)
+
+    @cached_property
+    def _profile(self) -> list[tuple[date | None, str, int, int]]:
+        """Rows, and rows without a relevance, by day and reason. This pass meets every bad time."""
+        ungraded = F.lit(False)
+        if "item_id" in self._needs and has(self._rows, "relevance"):
+            ungraded = F.col("relevance").isNull() | F.isnan("relevance")
+        counts = self._rows.groupBy("day", _REASON).agg(F.count("*"), F.count_if(ungraded))
+        return [(day, reason, rows, blank) for day, reason, rows, blank in counts.collect()]
+
+    def counts(self, days: Span | None = None, undated: bool = True) -> dict[str, int]:
+        """The rows of these days by what became of them; with `undated`, those of no day too."""
+        counts = Counter(dict.fromkeys(self.checks, 0))
+        for day, reason, rows, ungraded in self._profile:
+            if undated if day is None else days is None or day in days:
+                counts[ROWS_READ] += rows
+                if reason != _USED:
+                    counts[reason] += rows
+                elif ungraded:
+                    counts["rows_without_relevance"] += ungraded
+        return dict(counts)
+
+    @property
+    def days(self) -> list[date]:
+        """The days that have events, in order."""
+        return sorted({day for day, why, *_ in self._profile if day and why != ROWS_FILTERED})
+
+    def require_rows(self) -> None:
+        """A log that loses every row is wrongly described, not quiet."""
+        if all(reason != _USED for _, reason, *_ in self._profile):
+            counts = ", ".join(f"{check} {n:,}" for check, n in self.counts().items() if n)
+            raise MissingInput(
+                f"{self.source.name} has no usable row ({counts or 'it is empty'}). "
+                "Check path, columns and where."
+            )
+
+    def last_ready_day(self) -> date:
+        if not (self.source.partitioning and self.source.partitions):
+            self.require_rows()
+        return max(filter(None, [last_ready_partition(self.source), self._last_ready_event()]))
+
+    def _last_ready_event(self) -> date | None:
+        if not self.days:
+            return None
+        return self.days[-1] if self.source.source.assume_complete else self.days[-1] - DAY
+
+    def require_ready(self, tested: Span, read: Span) -> None:
+        source = self.source
+        if source.partitioning:
+            source.partitioning.require(source.name, source.partitions, read, tested)
+        else:
+            self.require_rows()
+            if (self.days[0] - tested.first).days > limits.DAYS_BEFORE_LOG:
+                raise InputError(
+                    f"{source.name} begins on {self.days[0]}, long after {tested.first}. "
+                    "Check the year."
+                )
+        if not source.source.assume_complete and tested.last > self.last_ready_day():
+            end = f"its last event is on {self.days[-1]}" if self.days else "it has no later event"
+            raise NotReady(
+                f"{tested.last} may not be whole in {source.name}: {end}. Run again when a later "
+                "day has begun to arrive, or set assume_complete = true if something upstream "
+                "has checked."
+            )
+
+
+def last_ready_partition(source: Input) -> date | None:
+    """The last whole day by the list of partitions alone, which needs no row to be read."""
+    if not (source.partitioning and source.partitions):
+        return None
+    begun = source.partitioning.day_begun(max(source.partitions))
+    return begun if source.source.assume_complete else begun - DAY

@@ -1,0 +1,238 @@
+"""One configured input, as a frame with the standard columns."""
+
+import re
+from collections.abc import Iterable, Mapping
+from datetime import date
+from functools import cached_property
+
+from pyspark.errors import AnalysisException
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from recevalspark.errors import InputError, MissingInput, suggestion
+from recevalspark.frames import col, has, refuse, types, union
+from recevalspark.sources import values
+from recevalspark.sources.days import Calendar, Span
+from recevalspark.sources.delimited import FILE, file_name
+from recevalspark.sources.failures import first_line
+from recevalspark.sources.ids import Complaint, as_id, as_ids
+from recevalspark.sources.partitions import Partitioning
+from recevalspark.sources.readers import Opened, open_source
+from recevalspark.sources.spec import Source
+from recevalspark.store.files import Files, resolve
+
+KEPT = "_kept"
+"""Whether a row passes `where`. The other rows stay until they have been counted."""
+PARTITION = "_partition"
+
+_IDS = ("user_id", "item_id", "request_id")
+_NUMBERS = ("relevance", "score", "rank", "label", "weight")
+_TIMES = ("timestamp", "generated_at")
+_NAMES = ("model", "arm", "experiment", "team", "fold")
+
+
+class Input:
+    """With `days` and a declared partition, only the partitions of those days are opened."""
+
+    def __init__(
+        self,
+        spark: SparkSession,
+        name: str,
+        source: Source,
+        calendar: Calendar,
+        days: Span | None = None,
+    ) -> None:
+        self.spark, self.name, self.source, self.calendar = spark, name, source, calendar
+        self.days = days
+        self.partitioning = source.partition and Partitioning(source.partition, calendar)
+
+    @cached_property
+    def _folders(self) -> dict[str, date]:
+        if not (self.partitioning and self.source.path):
+            return {}
+        root = resolve(self.source.path, self.spark)
+        return self.partitioning.folders(Files.at(root, lambda: self.spark), root)
+
+    @cached_property
+    def _opened(self) -> Opened:
+        folders = []
+        if self.partitioning and self.days and self._folders:
+            wanted = self.partitioning.to_read(self.days)
+            folders = [folder for folder, day in self._folders.items() if day in wanted]
+            # Where none is wanted, one still gives the schema; its rows are filtered out.
+            folders = folders or [max(self._folders)]
+        opened = open_source(self.spark, self.name, self.source, folders)
+        if all(frame.columns == [FILE] for frame in opened.layouts.values()):
+            raise MissingInput(f"{self.name}: there is no data at {self.source.path}. Check path.")
+        return opened
+
+    @cached_property
+    def partitions(self) -> set[date]:
+        """The days for which the declared partition column has a value."""
+        if self._folders:
+            return set(self._folders.values())
+        days = union(
+            frame.select(self._partition_day(place, frame))
+            for place, frame in self._opened.layouts.items()
+        )
+        found = {row[0] for row in days.distinct().collect()}
+        if found == {None}:
+            raise InputError(f"{self.name}: no partition value is a day. Set partition.format.")
+        return found - {None}
+
+    def has(self, name: str) -> bool:
+        layouts = self._opened.layouts.values()
+        return name in self.source.columns or any(_find(frame, name) for frame in layouts)
+
+    def first_of(self, *names: str) -> str | None:
+        """The first of these columns that the config names, or else that the source has."""
+        mapped = [name for name in names if name in self.source.columns]
+        return next((name for name in [*mapped, *names] if self.has(name)), None)
+
+    def read(
+        self,
+        required: Iterable[str],
+        optional: Iterable[str] = (),
+        numbers: Mapping[str, str] | None = None,
+        conditions: Mapping[str, str | None] | None = None,
+        only_days: Span | None = None,
+    ) -> DataFrame:
+        """The source's own columns, with these standard ones added or put in their place.
+
+        `numbers` and `conditions` add named SQL expressions over the source's own columns.
+        `only_days` skips rows whose `day` column names another day.
+        """
+        names = dict.fromkeys([*required, *filter(self.has, optional)])
+        wanted = {name: self.source.columns.get(name, name) for name in names} | {**(numbers or {})}
+        tests = {KEPT: self.source.where, **(conditions or {})}
+        frames = []
+        for place, frame in self._opened.layouts.items():
+            columns = {name: self._column(place, frame, name, sql) for name, sql in wanted.items()}
+            for name, sql in tests.items():
+                test = self._column(place, frame, name, sql) if sql else F.lit(True)
+                columns[name] = F.coalesce(test.cast("boolean"), F.lit(False))
+            if self.partitioning:
+                columns[PARTITION] = self._partition_day(place, frame)
+            frames.append(frame.withColumns(columns))
+        raw = self._prune(union(frames), only_days)
+        kinds = types(raw)
+        casts = {
+            name: self._cast(name, kinds[name.lower()], sql, name in (numbers or {}))
+            for name, sql in wanted.items()
+        }
+        return raw.withColumns(casts).drop(FILE)
+
+    def _prune(self, rows: DataFrame, only_days: Span | None) -> DataFrame:
+        """Filter before the casts, whose checks would keep Spark from skipping partitions."""
+        if self.days and self.partitioning:
+            rows = rows.where(self.partitioning.to_read(self.days).holds(F.col(PARTITION)))
+        if only_days:
+            kind = types(rows)["day"]
+            day = values.day_or_null("day", kind, self.source.time_format, self.calendar)
+            rows = rows.where(day.isNull() | only_days.holds(day))
+        return rows
+
+    def _partition_day(self, place: str, frame: DataFrame) -> Column:
+        assert self.source.partition
+        spec = self.source.partition
+        if not (name := _find(frame, spec.column)):
+            raise self._no_column(place, frame, "partition", spec.column)
+        return values.day_or_null(name, types(frame)[name.lower()], spec.format, self.calendar)
+
+    def _column(self, place: str, frame: DataFrame, name: str, sql: str) -> Column:
+        """The column of that name, or else the SQL expression."""
+        if found := _find(frame, sql):
+            return col(found)
+        try:
+            column = F.expr(sql)
+            frame.select(column).schema  # noqa: B018  (analysis is what finds the mistakes)
+        except AnalysisException as error:
+            unknown = re.search(r"name `(.+?)` cannot be resolved", str(error))
+            if unknown or re.fullmatch(r"[\w .]+", sql):
+                raise self._no_column(place, frame, name, unknown[1] if unknown else sql) from None
+            text = " Its columns are text: cast them, as in cast(price AS double)."
+            raise InputError(
+                f"{self.name}: cannot evaluate {sql!r}: {first_line(str(error))}"
+                + (text if self.source.is_text else "")
+            ) from None
+        return column
+
+    def _no_column(self, place: str, frame: DataFrame, name: str, missing: str) -> InputError:
+        own = [column for column in frame.columns if column != FILE]
+        remedy = suggestion(missing, own)
+        if name == missing:
+            remedy = f'Name it, as in columns.{name} = "your_name". {remedy}'
+        return InputError(
+            f"{self.name}: {place.removeprefix('file:')} has no column {missing!r}. "
+            + (self._opened.hint(place, missing) or remedy)
+        )
+
+    def _cast(self, name: str, kind: T.DataType, sql: str, is_number: bool) -> Column:
+        value, complain = col(name), self._complaint(sql)
+        time_format = self.source.time_format
+        try:
+            if is_number or name in _NUMBERS:
+                return value if _is_whole(name, kind) else values.number(name, kind, complain)
+            if name in _TIMES:
+                return values.instant(name, kind, time_format, self.calendar, complain)
+            if name == "day":
+                return values.day(name, kind, time_format, self.calendar, complain)
+            if name in _IDS:
+                return self._id(value, kind, complain)
+            if name == "items":
+                return self._ids(value, kind, complain)
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from None
+        return value.cast("string") if name in _NAMES else value
+
+    def _id(self, value: Column, kind: T.DataType, complain: Complaint) -> Column:
+        if self.source.is_text and isinstance(kind, T.StringType):
+            return values.text_id(value, complain)
+        return as_id(value, kind, complain)
+
+    def _ids(self, value: Column, kind: T.DataType, complain: Complaint) -> Column:
+        if isinstance(kind, T.StringType):
+            problem = (
+                "not a list such as [1, 2]. Split it, as in columns.items = \"split(COLUMN, ' ')\"."
+            )
+            kind = T.ArrayType(kind)
+            parsed = F.from_json(value, kind)
+            value = F.coalesce(parsed, F.when(value != "", complain(value, problem)))
+        ids = as_ids(value, kind, complain)
+        if self.source.is_text:
+            return F.transform(ids, lambda item: values.text_id(F.trim(item), complain))
+        return ids
+
+    def _complaint(self, sql: str) -> Complaint:
+        """Rows that `where` leaves out may hold anything."""
+
+        def complain(value: Column, problem: str | Column) -> Column:
+            shown = F.substring(value.cast("string"), 1, 80)
+            parts = (
+                f"{self.name}: column {sql} of ",
+                file_name(),
+                " holds '",
+                shown,
+                "': ",
+                problem,
+            )
+            return F.when(F.col(KEPT), refuse(*parts))
+
+        return complain
+
+
+def _is_whole(name: str, kind: T.DataType) -> bool:
+    """Ranks stay integers, so that a filter on them reaches the file."""
+    return name == "rank" and isinstance(kind, T.IntegralType)
+
+
+def _find(frame: DataFrame, name: str) -> str | None:
+    """The frame's own spelling of a column name: "User ID" for user_id."""
+    if has(frame, name):
+        return name
+
+    def plain(text: str) -> str:
+        return re.sub(r"[\s_]+", "_", text.strip().lower())
+
+    return next((column for column in frame.columns if plain(column) == plain(name)), None)

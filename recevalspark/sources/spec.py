@@ -1,0 +1,71 @@
+"""Where an input is, and how to read it."""
+
+import re
+from typing import Self
+
+from pydantic import Field, field_validator, model_validator
+
+from recevalspark.errors import suggestion
+from recevalspark.spec import Spec, Zone
+
+STANDARD_COLUMNS = (
+    "user_id", "item_id", "timestamp", "day", "relevance", "score", "rank", "items", "generated_at",
+    "model", "request_id", "label", "weight", "fold", "categories", "arm", "experiment", "team",
+)  # fmt: skip
+
+
+class Partition(Spec):
+    """The column by which a table is stored, one value a day. It only limits what is read."""
+
+    column: str
+    format: str = "yyyy-MM-dd"
+    timezone: Zone | None = None
+    late_days: int = Field(0, ge=0, le=60)
+    allow_gaps: bool = False
+
+    @field_validator("format")
+    @classmethod
+    def _names_a_day(cls, pattern: str) -> str:
+        if sorted(re.findall(r"y+|M+|d+|[A-Za-z]", pattern)) != ["MM", "dd", "yyyy"]:
+            raise ValueError("must hold yyyy, MM and dd and no other letter, such as 'yyyyMMdd'")
+        return pattern
+
+
+class Source(Spec):
+    path: str | None = Field(None, min_length=1)
+    table: str | None = Field(None, min_length=1)
+    format: str = "parquet"
+    options: dict[str, str | bool | int | float] = {}
+    skip_rows: int = Field(0, ge=0, le=100)
+    columns: dict[str, str] = {}
+    time_format: str | None = None
+    where: str | None = None
+    partition: Partition | None = None
+    assume_complete: bool = False
+
+    @field_validator("format")
+    @classmethod
+    def _built_in_formats_in_any_case(cls, name: str) -> str:
+        return name if "." in name else name.strip().lower()
+
+    @model_validator(mode="after")
+    def _has_one_place(self) -> Self:
+        if self.path and self.table:
+            raise ValueError("give either path or table, not both")
+        if not (self.path or self.table or self.format != "parquet"):
+            raise ValueError("give a path or a table")
+        return self
+
+    def check_columns(self, section: str, also: list[str]) -> None:
+        """Refuse a `columns` key that nothing would read."""
+        known = [*STANDARD_COLUMNS, *also]
+        for name in self.columns:
+            if name not in known:
+                raise ValueError(
+                    f"{section}.columns: {name!r} is not a standard column or a segment. Write "
+                    f'standard_name = "your_name". {suggestion(name, known)}'
+                )
+
+    @property
+    def is_text(self) -> bool:
+        return self.table is None and self.format in ("csv", "json")
