@@ -1,0 +1,57 @@
+"""Item-to-item recommendations from co-occurrence."""
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from recevalspark.frames import has, quoted, types
+from recevalspark.models.task import Task
+from recevalspark.sources.ids import tie_order
+
+
+def item_knn(task: Task, neighbours: int = 50, max_history: int = 100) -> DataFrame:
+    """Score an item by the sum of its cosine similarities to the items of a user's history.
+
+    A history is cut to its latest `max_history` items, since its pairs grow with the square.
+    """
+    user = ["user_id", *task.scope]
+    histories = _histories(task, max_history)
+    similar = _neighbours(histories, task.scope, neighbours)
+    # A decimal sum does not depend on the order of its terms, so equal scores stay equal.
+    score = F.sum(F.col("similarity").cast("decimal(8, 7)")).cast("double")
+    return (
+        histories.join(task.users, user, "left_semi")
+        .select(*quoted(user), F.explode("history").alias("source"))
+        .join(similar, ["source", *task.scope], "inner")
+        .groupBy(*quoted(user), "item_id")
+        .agg(score.alias("score"))
+    )
+
+
+def _histories(task: Task, longest: int) -> DataFrame:
+    rows = task.folds.training.by_fold()
+    user = quoted(["user_id", *task.scope])
+    time = F.col("timestamp") if has(rows, "timestamp") else F.lit(0)
+    items = rows.groupBy(*user, "item_id").agg(F.max(time).alias("time"))
+    shuffled = F.xxhash64(F.col("user_id").cast("string"), F.col("item_id").cast("string"))
+    age = F.row_number().over(Window.partitionBy(user).orderBy(F.desc("time"), shuffled))
+    latest = items.withColumn("age", age).where(F.col("age") <= longest)
+    return latest.groupBy(user).agg(F.collect_list("item_id").alias("history"))
+
+
+def _neighbours(histories: DataFrame, scope: list[str], count: int) -> DataFrame:
+    keys = quoted(scope)
+    sources = histories.select(*keys, "history", F.explode("history").alias("source"))
+    users = sources.groupBy(*keys, "source").count()
+    pairs = (
+        sources.select(*keys, "source", F.explode("history").alias("item_id"))
+        .where(F.col("source") != F.col("item_id"))
+        .groupBy(*keys, "source", "item_id")
+        .agg(F.count("*").alias("both"))
+        .join(users.toDF(*scope, "item_id", "item_users"), [*scope, "item_id"], "inner")
+        .join(users.toDF(*scope, "source", "source_users"), [*scope, "source"], "inner")
+    )
+    similarity = F.col("both") / F.sqrt(F.col("item_users") * F.col("source_users"))
+    order = [F.desc("similarity"), *tie_order(F.col("item_id"), types(pairs)["item_id"])]
+    rank = F.row_number().over(Window.partitionBy(*keys, "source").orderBy(*order))
+    ranked = pairs.withColumn("similarity", similarity).withColumn("rank", rank)
+    return ranked.where(F.col("rank") <= count).select(*keys, "source", "item_id", "similarity")

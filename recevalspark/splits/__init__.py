@@ -1,0 +1,1 @@
+"""Protocols that cut a log into folds."""

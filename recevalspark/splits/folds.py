@@ -1,0 +1,115 @@
+"""Folds of any protocol in one frame, so that one plan serves them all."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from recevalspark.frames import has, present, quoted
+from recevalspark.sources.days import Span
+
+CELL = "_cell"
+"""A row whose cell is 0, 1, 2 ... is tested in that fold. A row with a negative cell never is."""
+LEARNABLE = "_learnable"
+"""Where a log has this column, only its true rows train."""
+
+TEST, TRAIN = 0, -1
+
+
+@dataclass(frozen=True)
+class Fold:
+    name: str
+    train: DataFrame
+    test: DataFrame
+
+
+@dataclass(frozen=True)
+class Training:
+    """What models may learn from. A row is kept once, however many folds it trains."""
+
+    rows: DataFrame
+    folds: int = 0
+    trains: Column | None = None
+    """Whether a row with this cell trains this `fold`. None where rows state their own fold."""
+
+    def _spread(self, frame: DataFrame) -> DataFrame:
+        """A copy of each row for each fold that it trains."""
+        if self.trains is None:
+            return frame
+        every = F.explode(F.sequence(F.lit(0), F.lit(self.folds - 1)))
+        return frame.withColumn("fold", every).where(self.trains).drop(CELL)
+
+    def by_fold(self) -> DataFrame:
+        return self._spread(self.rows)
+
+    def of(self, users: DataFrame) -> DataFrame:
+        """The items that each row of `users` trained on in its fold, repeats included."""
+        on = present(self.rows, [name for name in users.columns if name != "request_id"])
+        rows = self.rows.select(*quoted(present(self.rows, [*on, "item_id", CELL])))
+        joined = users.join(rows, on, "inner")
+        return joined if self.trains is None else joined.where(self.trains).drop(CELL)
+
+    def item_counts(self, by: Sequence[str]) -> DataFrame:
+        """Training rows for each fold and item, counted before they are spread over folds."""
+        keys = present(self.rows, [CELL, "fold", *by, "item_id"])
+        counts = self._spread(self.rows.groupBy(quoted(keys)).count())
+        if self.trains is None:
+            return counts
+        return counts.groupBy("fold", *quoted(keys[1:])).agg(F.sum("count").alias("count"))
+
+    @cached_property
+    def longest_history(self) -> int:
+        """No user has seen more items than this, in any fold."""
+        longest = self.rows.groupBy("user_id").count().agg(F.max("count")).collect()[0][0]
+        return int(longest or 0)
+
+
+@dataclass(frozen=True)
+class Folds:
+    """What `split` returns. Iterate over it for each fold's own frames."""
+
+    rows: DataFrame
+    names: Sequence[str]
+    trains: Column
+    tested_days: Sequence[Span] = ()
+    counts: Callable[[], dict[str, int]] = dict
+    """Counts what a user of this protocol should know, such as ties."""
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __iter__(self) -> Iterator[Fold]:
+        return (self[index] for index in range(len(self)))
+
+    def __getitem__(self, index: int) -> Fold:
+        index = range(len(self))[index]
+        train = self.training.rows.withColumn("fold", F.lit(index)).where(self.trains)
+        test = self.test.where(F.col("fold") == index)
+        return Fold(self.names[index], train.drop("fold", CELL), test.drop("fold"))
+
+    @cached_property
+    def test(self) -> DataFrame:
+        """Every fold's test rows, with the fold's number."""
+        rows = self.rows.where(F.col(CELL) >= 0).drop("fold", LEARNABLE)
+        return rows.withColumnRenamed(CELL, "fold")
+
+    @cached_property
+    def training(self) -> Training:
+        rows = self.rows.where(LEARNABLE) if has(self.rows, LEARNABLE) else self.rows
+        return Training(rows.drop("fold", LEARNABLE), len(self), self.trains)
+
+    def name_of(self, number: Column) -> Column:
+        return F.array(*map(F.lit, self.names))[number]
+
+
+def single_fold(
+    rows: DataFrame,
+    name: str,
+    is_test: Column,
+    tested_days: Sequence[Span] = (),
+    counts: Callable[[], dict[str, int]] = dict,
+) -> Folds:
+    cells = rows.withColumn(CELL, F.when(is_test, TEST).otherwise(TRAIN))
+    return Folds(cells, [name], F.col(CELL) == TRAIN, tested_days, counts)
