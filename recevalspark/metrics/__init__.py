@@ -1,0 +1,1 @@
+"""Ranking, catalogue and pointwise metrics, and the plans that compute them."""

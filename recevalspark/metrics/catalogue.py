@@ -1,0 +1,167 @@
+"""Beyond accuracy: what the top k of the lists are made of."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from recevalspark.frames import present, quoted, require, types
+from recevalspark.metrics.names import Metric, Registry
+from recevalspark.metrics.segments import in_segments
+from recevalspark.records import Score
+from recevalspark.sources.ids import with_ids
+from recevalspark.splits.folds import Training
+
+PER_LIST = Registry()
+"""Formulas over the slots of one list, given which slots are within k."""
+EXPOSURE = Registry()
+"""Formulas over the training items, each with the number of lists that showed it."""
+
+
+@PER_LIST.define("novelty", "k", "train")
+def novelty(top: Column, k: int) -> Column:
+    """The mean of -log2(the item's share of training rows). An unknown item counts as one row."""
+    return F.avg(F.when(top, F.log2(F.col("total") / F.coalesce("count", F.lit(1)))))
+
+
+@PER_LIST.define("popularity", "k", "train", good=0)
+def average_popularity(top: Column, k: int) -> Column:
+    """The mean number of training rows of the listed items."""
+    return F.avg(F.when(top, F.coalesce("count", F.lit(0))))
+
+
+@PER_LIST.define("overlap", "k", "baseline", good=0)
+def overlap(top: Column, k: int) -> Column:
+    """The share of the list's top k that is in the baseline's top k for the same user."""
+    return F.avg(F.when(top, F.coalesce(F.col("baseline_position") <= k, F.lit(False)).cast("int")))
+
+
+@PER_LIST.define("diversity", "k", "categories")
+def diversity(top: Column, k: int) -> Column:
+    """1 minus the mean cosine similarity of the categories of two listed items.
+
+    With each item a unit vector, the similarities of all ordered pairs sum to |sum|^2 - n.
+    """
+    n = F.count(F.when(top, F.col("vector")))
+    entries = F.sort_array(F.flatten(F.collect_list(F.when(top, F.col("vector")))))
+
+    def add(state: Column, entry: Column) -> Column:
+        before = F.when(state["category"] == entry["category"], state["run"]).otherwise(0.0)
+        square = state["square"] + entry["weight"] * (entry["weight"] + 2 * before)
+        return _state(entry["category"], before + entry["weight"], square)
+
+    start = _state(F.lit(None).cast("string"), F.lit(0.0), F.lit(0.0))
+    square = F.aggregate(entries, start, add)["square"]
+    return F.when(n > 1, 1 - (square - n) / (n * (n - 1)))
+
+
+def _state(category: Column, run: Column, square: Column) -> Column:
+    return F.struct(category.alias("category"), run.alias("run"), square.alias("square"))
+
+
+@EXPOSURE.define("coverage", "k", "train")
+def coverage(shown: Column, items: Column, below: Column, catalogue: Column) -> Column:
+    """The share of training items that stand in some list's top k."""
+    return F.sum(items) / F.max(catalogue)
+
+
+@EXPOSURE.define("gini", "k", "train", good=-1)
+def gini(shown: Column, items: Column, below: Column, catalogue: Column) -> Column:
+    """The sum of (2j - N - 1) x_j, over N times the sum of x: items ascending by exposure x."""
+    weighted = F.sum(shown.cast("double") * items * (2 * below + items - catalogue))
+    return weighted / (F.max(catalogue) * F.sum(shown.cast("double") * items))
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    keys: list[str]
+    by: Sequence[str]
+    training: Training | None
+    categories: DataFrame | None
+    baseline: str | None
+
+    def with_list_metrics(self, per_user: DataFrame, metrics: Sequence[Metric]) -> DataFrame:
+        slots = self._slots(per_user)
+        if any(metric.needs("train") for metric in metrics):
+            counts = self._counts()
+            scope = present(counts, self.keys)
+            totals = counts.groupBy(quoted(scope)).agg(F.sum("count").alias("total"))
+            slots = slots.join(totals, scope, "left") if scope else slots.crossJoin(totals)
+            slots = slots.join(counts, [*scope, "item_id"], "left")
+        if any(metric.needs("categories") for metric in metrics):
+            slots = slots.join(self._vectors(), "item_id", "left")
+        if any(metric.needs("baseline") for metric in metrics):
+            theirs = self._slots(per_user.where(F.col("model") == self.baseline)).drop("model")
+            theirs = theirs.withColumnRenamed("position", "baseline_position")
+            slots = slots.join(theirs, [*self.keys, "item_id"], "left")
+        values = [
+            metric.family.formula(F.col("position") <= metric.k, metric.k).alias(metric.column)
+            for metric in metrics
+        ]
+        row = [*self.keys, "model"]
+        return per_user.join(slots.groupBy(quoted(row)).agg(*values), row, "left")
+
+    def exposure(self, per_user: DataFrame, metrics: Sequence[Metric]) -> list[Score]:
+        """A score for each fold and model, over everybody and within each `by` value."""
+        fold = present(per_user, ["fold"])
+        counts = self._counts()
+        scope = [*present(counts, ["fold"]), "segment"]
+        items = in_segments(counts, self.by).select(*scope, "item_id").distinct()
+        sizes = items.groupBy(scope).agg(F.count("*").alias("catalogue"))
+
+        cutoffs = F.explode(F.array(*(F.lit(k) for k in {metric.k for metric in metrics})))
+        group = [*fold, "segment", "model", "k"]
+        histogram = (
+            in_segments(self._slots(per_user), self.by)
+            .withColumn("k", cutoffs)
+            .where(F.col("position") <= F.col("k"))
+            .groupBy(*group, "item_id")
+            .agg(F.count("*").alias("shown"))
+            .join(items, [*scope, "item_id"], "left_semi")
+            .groupBy(*group, "shown")
+            .agg(F.count("*").alias("items"))
+            .join(sizes, scope, "inner")
+        )
+        at_least = F.sum("items").over(Window.partitionBy(group).orderBy(F.desc("shown")))
+        ranked = histogram.withColumn("below", F.col("catalogue") - at_least)
+        columns = [F.col(name) for name in ("shown", "items", "below", "catalogue")]
+        values = [metric.family.formula(*columns).alias(metric.column) for metric in metrics]
+        return [
+            Score(str(row.fold) if fold else None, row.model, row.segment, m.label, row[m.column])
+            for row in ranked.groupBy(group).agg(*values).collect()
+            for m in metrics
+            if m.k == row.k
+        ]
+
+    def _slots(self, per_user: DataFrame) -> DataFrame:
+        """A row for each distinct listed item, at its first position."""
+        item = F.col("item_id")
+        return (
+            per_user.withColumn("item_id", F.explode(F.array_distinct("items")))
+            .where(item.isNotNull())
+            .select(
+                *quoted(self.keys), "model", item, F.array_position("items", item).alias("position")
+            )
+        )
+
+    def _counts(self) -> DataFrame:
+        assert self.training
+        return self.training.item_counts(self.by).withColumn(
+            "item_id", F.col("item_id").cast("string")
+        )
+
+    def _vectors(self) -> DataFrame:
+        """Each item as a unit vector over its categories, which may come as arrays or as rows."""
+        assert self.categories is not None
+        require(self.categories, ["item_id", "categories"], "The items table")
+        rows = with_ids(self.categories.select("item_id", "categories"), "the items table")
+        if types(rows)["categories"].typeName() == "array":
+            rows = rows.withColumn("categories", F.explode("categories"))
+        names = F.collect_set(F.col("categories").cast("string"))
+        items = rows.groupBy(F.col("item_id").cast("string").alias("item_id")).agg(
+            names.alias("names")
+        )
+        weight = (1 / F.sqrt(F.size("names"))).alias("weight")
+        vector = F.transform("names", lambda name: F.struct(name.alias("category"), weight))
+        return items.where(F.size("names") > 0).select("item_id", vector.alias("vector"))

@@ -1,0 +1,94 @@
+"""Rows of label and score, brought to one form and checked in one pass."""
+
+from collections.abc import Mapping, Sequence
+
+from pyspark.sql import Column, DataFrame, Row
+from pyspark.sql import functions as F
+
+from recevalspark.errors import InputError
+from recevalspark.frames import count_if, has, present, quoted, require, types
+from recevalspark.metrics.names import Metric
+from recevalspark.metrics.segments import as_text, in_segments
+from recevalspark.sources.ids import complain_about, with_ids
+from recevalspark.sources.values import number
+
+
+def standard_rows(
+    frame: DataFrame, scores: Mapping[str, str], segments: Sequence[str]
+) -> DataFrame:
+    """A row for each model's prediction. `_row` is the same for the predictions of one input row."""
+    require(frame, ["label", *scores.values()], "The predictions table")
+    kinds = types(frame)
+
+    def double(name: str) -> Column:
+        return number(name, kinds[name.lower()], complain_about(f"Column {name}"))
+
+    def named(model: str) -> Column:
+        is_long = has(frame, "model") and list(scores) == ["model"]
+        return F.coalesce(F.col("model").cast("string"), F.lit(model)) if is_long else F.lit(model)
+
+    models = [
+        F.struct(named(model).alias("model"), double(name).alias("score"))
+        for model, name in scores.items()
+    ]
+    ids = present(frame, ["user_id", "item_id", "request_id"])
+    fold = F.col("fold") if has(frame, "fold") else F.lit(None)
+    rows = as_text(with_ids(frame, "the predictions"), segments, "The predictions table").select(
+        *quoted([*ids, *segments]),
+        fold.cast("string").alias("fold"),
+        double("label").alias("label"),
+        (double("weight") if has(frame, "weight") else F.lit(1.0)).alias("weight"),
+        F.array(*models).alias("_models"),
+    )
+    if len(models) == 1:
+        return (
+            rows.select("*", F.col("_models")[0].alias("_one"))
+            .select("*", "_one.*")
+            .drop("_models", "_one")
+        )
+    # Only intervals read `_row`, and all they need of it is that it tells rows apart.
+    rows = rows.withColumn("_row", F.monotonically_increasing_id())
+    return rows.select("*", F.inline("_models")).drop("_models")
+
+
+def census(rows: DataFrame, segments: Sequence[str]) -> list[Row]:
+    """The number of rows, and of each kind of unusual row, by fold, model and segment."""
+
+    def unusable(name: str) -> Column:
+        return F.col(name).isNull() | ~(F.abs(name) < float("inf"))
+
+    checks = count_if(
+        bad_score=unusable("score"),
+        bad_label=unusable("label"),
+        bad_weight=unusable("weight") | (F.col("weight") < 0),
+        not_classes=~F.col("label").isin(0.0, 1.0),
+        not_probabilities=~F.col("score").between(0, 1),
+        without_user=F.col("user_id").isNull() if has(rows, "user_id") else F.lit(False),
+    )
+    groups = in_segments(rows, segments).groupBy("fold", "model", "segment")
+    return groups.agg(F.count("*").alias("rows"), *checks).collect()
+
+
+def refuse_unusable(overall: Sequence[Row], metrics: Sequence[Metric]) -> None:
+    remedy = "Leaving such rows out would flatter a model: fill them, or filter them on purpose."
+    problems = {
+        "bad_score": f"a null, NaN or infinite score. {remedy}",
+        "bad_label": f"a null, NaN or infinite label. {remedy}",
+        "bad_weight": "a weight that is missing or negative. Give each row a weight of 0 or more.",
+    }
+    for metric in reversed(metrics):
+        if metric.needs("classes"):
+            problems["not_classes"] = (
+                f"a label that is not 0 or 1, and {metric.label} needs classes. "
+                'Make them, as in columns.label = "rating >= 4".'
+            )
+        if metric.needs("probabilities"):
+            problems["not_probabilities"] = (
+                f"a score outside 0 to 1, and {metric.label} needs probabilities. "
+                "If they are logits, convert them with 1 / (1 + exp(-score))."
+            )
+    for model in sorted({row.model for row in overall}):
+        for check, problem in problems.items():
+            if count := sum(row[check] for row in overall if row.model == model):
+                rows = "1 row" if count == 1 else f"{count:,} rows"
+                raise InputError(f"Model {model!r} has {rows} with {problem}")

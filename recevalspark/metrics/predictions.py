@@ -1,0 +1,233 @@
+"""`evaluate_predictions`: rows of label and score in, their metrics and curves out."""
+
+from collections import ChainMap
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from pyspark.sql import DataFrame, Row, Window
+from pyspark.sql import functions as F
+
+from recevalspark import limits
+from recevalspark.errors import InputError, suggestion
+from recevalspark.frames import has, quoted, refusals, require
+from recevalspark.metrics import segments as segmenting
+from recevalspark.metrics.accuracy import ACCURACY
+from recevalspark.metrics.areas import AREAS, GROUPED, Sweep, sweeps
+from recevalspark.metrics.curves import calibration_curves, threshold_curves
+from recevalspark.metrics.estimates import Estimator, Term, finish
+from recevalspark.metrics.labelled import census, refuse_unusable, standard_rows
+from recevalspark.metrics.names import Metric, parse
+from recevalspark.metrics.pointwise import POINTWISE, Prediction
+from recevalspark.metrics.ranking import Ranking, evaluate_ranking
+from recevalspark.metrics.results import Result, with_spread
+from recevalspark.records import EVERYBODY, Count, Point, Score
+
+OVER_ROWS = ChainMap(POINTWISE, AREAS, GROUPED)
+
+_GROUPS = ("fold", "model", "segment")
+
+
+def parse_prediction_metrics(labels: str | Iterable[str]) -> list[Metric]:
+    return parse(labels, ACCURACY, OVER_ROWS)
+
+
+def evaluate_predictions(
+    frame: DataFrame,
+    metrics: str | Iterable[str],
+    *,
+    scores: Sequence[str] | Mapping[str, str] = (),
+    threshold: float = 0.5,
+    baseline: str | None = None,
+    segments: Sequence[str] = (),
+    unit: str = "user_id",
+    min_relevance: float | None = None,
+    curve_points: int = 200,
+) -> "Predictions":
+    """Score rows with `label` and `score`, and maybe `weight`, `user_id` and `fold`.
+
+    `scores` names a score column for each of several models. Ranking metrics order the rows of
+    each `unit` by score, with the label as relevance.
+    """
+    wanted = parse_prediction_metrics(metrics)
+    limits.check("curve_points", curve_points, limits.CURVE_POINTS, "Areas are exact with fewer.")
+    segmenting.check_names(segments)
+    names = [scores] if isinstance(scores, str) else scores
+    columns = dict(names) if isinstance(names, Mapping) else {name: name for name in names}
+    for metric in wanted:
+        if metric.needs("users") or _is_ranking(metric):
+            require(frame, ["user_id", unit], f"{metric.label} groups rows, but the table")
+    with refusals():
+        rows = standard_rows(frame, columns or {"model": "score"}, segments)
+        segmenting.check_sizes(rows, segments)
+        options = _Options(wanted, threshold, baseline, segments, unit, min_relevance, curve_points)
+        return Predictions(rows, list(columns), options)
+
+
+@dataclass(frozen=True)
+class _Options:
+    metrics: Sequence[Metric]
+    threshold: float
+    baseline: str | None
+    segments: Sequence[str]
+    unit: str
+    min_relevance: float | None
+    curve_points: int
+
+
+def _is_ranking(metric: Metric) -> bool:
+    return metric.family is ACCURACY.get(metric.family.name)
+
+
+class Predictions(Result):
+    def __init__(self, rows: DataFrame, models: list[str], options: _Options) -> None:
+        self.spark, self._rows, self._options = rows.sparkSession, rows, options
+        self._census = census(rows, options.segments)
+        self._overall = [row for row in self._census if row.segment == EVERYBODY]
+        refuse_unusable(self._overall, options.metrics)
+        self.models = models or sorted({row.model for row in self._overall}) or ["model"]
+        limits.check("Models", len(self.models), limits.MODELS, "Check the model column.")
+        if self._overall and options.baseline not in (None, *self.models):
+            hint = suggestion(str(options.baseline), self.models)
+            raise InputError(f"The baseline {options.baseline!r} is not a model. {hint}")
+        self._estimator = Estimator([], self.models, options.segments, options.baseline)
+        self._ranking = self._rank()
+        found = [*self._ratios(), *self._areas(), *self._user_areas()]
+        labels = [metric.label for metric in options.metrics]
+        folds = list({row.fold for row in self._overall}) or [None]
+        self.fold_scores = finish(found + self._ranked_scores(), self._estimator, labels, folds)
+        self._count_rows()
+
+    @cached_property
+    def scores(self) -> list[Score]:
+        """Several folds are pooled by scoring all their rows together."""
+        if len({row.fold for row in self._overall}) < 2:
+            return with_spread(self.fold_scores, self.fold_scores)
+        plain = [metric for metric in self._options.metrics if not _is_ranking(metric)]
+        rows = self._rows.withColumn("fold", F.lit(None).cast("string"))
+        pooled = Predictions(rows, self.models, replace(self._options, metrics=plain)).fold_scores
+        ranked = self._ranking.scores if self._ranking else []
+        labels = [metric.label for metric in self._options.metrics]
+        return with_spread(
+            finish(pooled + ranked, self._estimator, labels, [None]), self.fold_scores
+        )
+
+    @property
+    def counts(self) -> list[Count]:
+        return [
+            Count(row.fold, row.model, check, row[name])
+            for row in self._overall
+            for check, name in (("rows_scored", "rows"), ("rows_without_user", "without_user"))
+        ]
+
+    @cached_property
+    def points(self) -> list[Point]:
+        """Curves need classes, and the calibration curve needs probabilities too."""
+        points = list(self._ranking.points) if self._ranking else []
+        if any(row.not_classes for row in self._overall):
+            return points
+        for (fold, model, segment), sweep in sorted(self._sweeps.items(), key=lambda x: str(x[0])):
+            if segment == EVERYBODY:
+                points += threshold_curves(fold, model, sweep)
+        logits = [row.model for row in self._overall if row.not_probabilities]
+        return points + calibration_curves(self._rows.where(~F.col("model").isin(logits)))
+
+    def close(self) -> None:
+        if self._ranking:
+            self._ranking.close()
+
+    def _of(self, family: Mapping[str, object]) -> list[Metric]:
+        return [m for m in self._options.metrics if m.family is family.get(m.family.name)]
+
+    def _ratios(self) -> list[Score]:
+        """Errors are clustered by user where rows have one."""
+        score, weight = F.col("score"), F.col("weight")
+        row = Prediction(F.col("label"), score, (score >= self._options.threshold).cast("int"))
+        terms, columns = [], {}
+        for metric in self._of(POINTWISE):
+            names = f"_{metric.column}_y", f"_{metric.column}_n"
+            columns |= {
+                n: weight * x for n, x in zip(names, metric.family.formula(row), strict=True)
+            }
+            terms.append(Term(metric.label, *names, is_root=metric.needs("root")))
+        if not terms:
+            return []
+        own_row = F.col("_row") if has(self._rows, "_row") else F.monotonically_increasing_id()
+        cluster = None
+        if has(self._rows, "user_id"):
+            cluster = F.coalesce(
+                F.when(F.col("user_id").isNotNull(), F.xxhash64("user_id")), own_row
+            )
+        elif self._estimator.compares:
+            cluster = own_row
+        rows = self._rows.withColumns(columns if cluster is None else columns | {"_unit": cluster})
+        estimator = replace(self._estimator, terms=terms)
+        return estimator.scores(rows, by_fold=True, cluster=None if cluster is None else "_unit")
+
+    def _weighed(self, *extra: str) -> DataFrame:
+        label, weight = F.col("label"), F.col("weight")
+        return segmenting.in_segments(self._rows, self._options.segments).select(
+            *_GROUPS,
+            *extra,
+            "score",
+            (weight * label).alias("pos"),
+            (weight * (1 - label)).alias("neg"),
+        )
+
+    @cached_property
+    def _sweeps(self) -> dict[tuple[str | None, str, str], Sweep]:
+        # Joins drop null keys, so rows without a fold travel under an empty name.
+        rows = self._weighed().withColumn("fold", F.coalesce("fold", F.lit("")))
+        size = sum(row.rows for row in self._census)
+        found = sweeps(rows, _GROUPS, size, self._options.curve_points) if size else {}
+        return {(fold or None, model, segment): x for (fold, model, segment), x in found.items()}
+
+    def _areas(self) -> list[Score]:
+        return [
+            Score(*group, metric.label, metric.family.formula(sweep))
+            for metric in self._of(AREAS)
+            for group, sweep in self._sweeps.items()
+        ]
+
+    def _user_areas(self) -> list[Score]:
+        scores = []
+        for metric in self._of(GROUPED):
+            users = metric.family.formula(self._weighed("user_id"), _GROUPS)
+            term = Term(metric.label, "auc * weight", "weight", counts_units=True)
+            scores += replace(self._estimator, terms=[term]).scores(users, True, "user_id")
+        return scores
+
+    def _count_rows(self) -> None:
+        rows: dict[tuple[str, ...], Row] = {tuple(row[:3]): row for row in self._census}
+        over_rows = {metric.label for metric in [*self._of(POINTWISE), *self._of(AREAS)]}
+        for score in self.fold_scores:
+            group = (score.fold, score.model, score.segment)
+            if score.metric in over_rows and group in rows:
+                score.n = rows[group].rows  # type: ignore[index]
+
+    def _rank(self) -> Ranking | None:
+        options, labels = self._options, [metric.label for metric in self._of(ACCURACY)]
+        if not labels:
+            return None
+        rows = self._rows.drop("_row")
+        if not has(rows, "item_id"):
+            # Each row is its own item. Hashed ids keep a tie from favouring either label.
+            unit = Window.partitionBy(options.unit, "fold", "model")
+            shuffled = F.xxhash64(options.unit, "score", "label", *quoted(options.segments))
+            place = F.row_number().over(unit.orderBy(shuffled))
+            rows = rows.withColumn("item_id", F.xxhash64(options.unit, "model", place))
+        if not any(row.fold for row in self._overall):
+            rows = rows.drop("fold")
+        return evaluate_ranking(
+            {model: rows.where(F.col("model") == model) for model in self.models},
+            rows.withColumnRenamed("label", "relevance"),
+            labels,
+            min_relevance=options.min_relevance,
+            baseline=options.baseline if self._overall else None,
+            segments=options.segments,
+            unit=options.unit,
+            own_truth=True,
+        )
+
+    def _ranked_scores(self) -> list[Score]:
+        return self._ranking.fold_scores if self._ranking else []

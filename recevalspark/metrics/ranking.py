@@ -1,0 +1,200 @@
+"""`evaluate_ranking`: lists and truth in, per-user values and their summary out."""
+
+from collections import ChainMap
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from recevalspark.errors import InputError, suggestion
+from recevalspark.frames import cached, count_if, present, quoted, refusals, union
+from recevalspark.metrics import segments as segmenting
+from recevalspark.metrics.accuracy import ACCURACY
+from recevalspark.metrics.arguments import Frames, Recs
+from recevalspark.metrics.catalogue import EXPOSURE, PER_LIST, Catalogue
+from recevalspark.metrics.lists import FAULTS, defects, row_checks
+from recevalspark.metrics.mismatch import check_ids
+from recevalspark.metrics.names import Metric, parse
+from recevalspark.metrics.outcomes import OutcomePlan
+from recevalspark.metrics.results import Result
+from recevalspark.metrics.runner import distinct_outcomes, with_accuracy
+from recevalspark.metrics.summaries import LIST_CHECKS, Summariser, Tally, precision_recall_by_k
+from recevalspark.metrics.truth import of_served_requests, relevant_events
+from recevalspark.models.task import Lists, SharedLists
+from recevalspark.records import Count, Point, Score
+from recevalspark.splits.folds import Training
+
+RANKING = ChainMap(ACCURACY, PER_LIST, EXPOSURE)
+
+
+def evaluate_ranking(
+    recs: Recs,
+    truth: DataFrame,
+    metrics: str | Iterable[str],
+    *,
+    min_relevance: float | None = None,
+    train: DataFrame | Training | None = None,
+    exclude_seen: bool = False,
+    baseline: str | None = None,
+    segments: Sequence[str] = (),
+    by: Sequence[str] = (),
+    unit: str = "user_id",
+    categories: DataFrame | None = None,
+    fallbacks: Mapping[str, Lists] | None = None,
+    own_truth: bool = False,
+) -> "Ranking":
+    """Score lists against what users went on to do.
+
+    `recs` is one frame of lists or several by name; a `model` column gives one model per value.
+    `truth` has `user_id`, `item_id` and maybe `relevance`, `fold` and segment columns. `by` names
+    columns that lists and truth share, such as a surface. `train` is needed by `exclude_seen` and
+    by the metrics of popularity. `fallbacks` serve the users whom the named models cannot.
+    With `own_truth`, each model is scored on the truth rows whose `model` column names it.
+    """
+    wanted = parse(metrics, RANKING)
+    _check_needs(wanted, exclude_seen, train=train, baseline=baseline, categories=categories)
+    segmenting.check_names([*by, *segments])
+    with refusals():
+        frames = Frames.of(recs, fallbacks or {}, truth, train, unit, by)
+        if baseline is not None and baseline not in frames.models:
+            hint = suggestion(baseline, frames.models)
+            raise InputError(f"The baseline {baseline!r} is not a model. {hint}")
+        described = [name for name in segments if name not in by]
+        truth = segmenting.as_text(frames.truth, described, "The truth")
+        segmenting.check_sizes(truth, [*by, *described])
+
+        keys = [*dict.fromkeys([unit, "user_id"]), *present(truth, ["fold"]), *by]
+        graded = any(metric.needs("grades") for metric in wanted)
+        events = relevant_events(truth, min_relevance, graded)
+        plan = OutcomePlan(
+            events if own_truth else events.drop("model"),
+            keys,
+            depth=max(m.k or 0 for m in wanted) if all(m.k for m in wanted) else None,
+            graded=graded,
+            seen=frames.training if exclude_seen else None,
+            keep_items=any(metric.family.name not in ACCURACY for metric in wanted),
+        )
+        if unit == "request_id" and not own_truth:
+            plan = replace(plan, events=of_served_requests(plan.events, frames.models))
+        outcomes = plan.run(frames.models, frames.fallbacks)
+        if described:
+            outcomes = outcomes.join(segmenting.first_values(truth, keys, described), keys, "left")
+
+        repeat = bool(by) or unit != "user_id"
+        summariser = Summariser(wanted, list(frames.models), [*by, *described], baseline, repeat)
+        catalogue = Catalogue(keys, by, frames.training, categories, baseline)
+        return Ranking(outcomes, plan, frames, summariser, catalogue)
+
+
+class Ranking(Result):
+    def __init__(
+        self,
+        outcomes: DataFrame,
+        plan: OutcomePlan,
+        frames: Frames,
+        summariser: Summariser,
+        catalogue: Catalogue,
+    ) -> None:
+        self.spark, self.summariser = outcomes.sparkSession, summariser
+        self._plan, self._frames, self._metrics = plan, frames, summariser.metrics
+        # Where the summary needs no user's own values, they wait until somebody reads `per_user`.
+        self._deferred = not (summariser.needs_users or plan.keep_items or "fold" in plan.keys)
+        self._rows = cached(outcomes if self._deferred else self._with_accuracy(outcomes))
+        try:
+            self.tally = Tally.of(self._rows, summariser.segments, plan.depth)
+            self._refuse_faults()
+            self._refuse_foreign_ids()
+            self.fold_scores = self._score(catalogue)
+        except BaseException:
+            self.close()
+            raise
+
+    @cached_property
+    def per_user(self) -> DataFrame:
+        """A row for each model and user with truth. Lengths and hits stop at the deepest k."""
+        rows = self._with_accuracy(self._rows) if self._deferred else self._rows
+        return rows.select(
+            quoted(dict.fromkeys(["model", *self._plan.keys, *self.summariser.segments]))
+            + ["n_relevant", "list_length", F.array_min("positions").alias("first_hit")]
+            + [metric.column for metric in self._metrics if metric.family.name not in EXPOSURE]
+        )
+
+    @cached_property
+    def scores(self) -> list[Score]:
+        return self.summariser.pooled(lambda: self.per_user, self.fold_scores)
+
+    @cached_property
+    def points(self) -> list[Point]:
+        return precision_recall_by_k(self._rows, self.tally, self._plan.depth)
+
+    @cached_property
+    def list_counts(self) -> list[Count]:
+        """What was wrong with the lists. Dropped rows and bad scores take one more light pass."""
+        frames = [defects(name, lists) for name, lists in self._own_lists.items()]
+        found = union(frames).collect() if frames else []
+        return [*self.tally.counts(), *(Count(*row) for row in found)]
+
+    @cached_property
+    def counts(self) -> list[Count]:
+        nobody, nothing = F.col("user_id").isNull(), F.col("item_id").isNull()
+        checks = count_if(rows_without_user=nobody, rows_without_item=~nobody & nothing)
+        dropped = self._frames.truth.agg(*checks).collect()[0].asDict()
+        return [*(Count(None, "truth", *entry) for entry in dropped.items()), *self.list_counts]
+
+    def checks(self, model: str) -> list[str]:
+        """The names under which `list_counts` may count something for a model."""
+        lists = self._own_lists.get(model)
+        return [*LIST_CHECKS, *(row_checks(lists) if lists is not None else ())]
+
+    def close(self) -> None:
+        self._rows.unpersist()
+
+    @property
+    def _own_lists(self) -> dict[str, DataFrame]:
+        models = self._frames.models.items()
+        return {name: lists for name, lists in models if not isinstance(lists, SharedLists)}
+
+    def _with_accuracy(self, outcomes: DataFrame) -> DataFrame:
+        return with_accuracy(outcomes, self._metrics, [*self._plan.keys, "model"])
+
+    def _score(self, catalogue: Catalogue) -> list[Score]:
+        if per_list := [metric for metric in self._metrics if metric.family.name in PER_LIST]:
+            plain = self._rows
+            self._rows = cached(catalogue.with_list_metrics(plain, per_list))
+            try:
+                self._rows.count()
+            finally:
+                plain.unpersist()
+        exposure = [metric for metric in self._metrics if metric.family.name in EXPOSURE]
+        shown = catalogue.exposure(self._rows, exposure) if exposure else []
+        rows = self._rows
+        if self._deferred:
+            distinct, keys = distinct_outcomes(rows, ["model", *self.summariser.segments])
+            rows = with_accuracy(distinct, self._metrics, keys)
+        folds = list({row.fold for row in self.tally.rows}) or [None]
+        scores = self.summariser.by_fold(rows, shown, folds)
+        self.tally.annotate(scores)
+        return scores
+
+    def _refuse_faults(self) -> None:
+        if any(row.fault is not None for row in self.tally.rows):
+            row = self._rows.where(F.col("fault").isNotNull()).take(1)[0]
+            unit = self._plan.keys[0]
+            who = f"{unit.removesuffix('_id')} {row[unit]}"
+            raise InputError(f"Model {row.model!r} gives {who} {FAULTS[row.fault]}")
+
+    def _refuse_foreign_ids(self) -> None:
+        for name, lists in self._own_lists.items():
+            misses = [row.no_hits for row in self.tally.overall if row.model == name]
+            if misses and all(misses):
+                check_ids(name, lists, self._frames.truth, self._frames.training)
+
+
+def _check_needs(metrics: Sequence[Metric], exclude_seen: bool, **given: object) -> None:
+    for what, value in given.items():
+        needy = [metric.label for metric in metrics if metric.needs(what)]
+        needy += ["exclude_seen"] * (exclude_seen and what == "train")
+        if needy and value is None:
+            raise InputError(f"{needy[0]} needs {what}. Pass it as {what}=...")

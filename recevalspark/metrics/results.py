@@ -1,0 +1,90 @@
+"""What the results of both kinds of evaluation share."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from statistics import fmean, stdev
+from typing import Self
+
+from pyspark.sql import DataFrame, SparkSession
+
+from recevalspark.frames import to_frame
+from recevalspark.records import COMPARISON_COLUMNS, SUMMARY_COLUMNS, Count, Point, Score
+
+
+class Result(ABC):
+    """Frames for the shell, over lists of records. Close it to free the frame that it caches."""
+
+    spark: SparkSession
+    fold_scores: list[Score]
+
+    @property
+    @abstractmethod
+    def scores(self) -> list[Score]:
+        """Pooled over folds."""
+
+    @property
+    @abstractmethod
+    def counts(self) -> list[Count]: ...
+
+    @property
+    @abstractmethod
+    def points(self) -> list[Point]: ...
+
+    @property
+    def summary(self) -> DataFrame:
+        return to_frame(self.spark, Score, self.scores, SUMMARY_COLUMNS)
+
+    @property
+    def by_fold(self) -> DataFrame:
+        return to_frame(self.spark, Score, self.fold_scores, ("fold", *SUMMARY_COLUMNS))
+
+    @property
+    def comparisons(self) -> DataFrame:
+        compared = [score for score in self.scores if score.baseline]
+        return to_frame(self.spark, Score, compared, COMPARISON_COLUMNS)
+
+    @property
+    def quality(self) -> DataFrame:
+        return to_frame(self.spark, Count, self.counts)
+
+    @property
+    def curves(self) -> DataFrame:
+        return to_frame(self.spark, Point, self.points)
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def with_spread(pooled: Sequence[Score], by_fold: Iterable[Score]) -> list[Score]:
+    """Add the plain mean and the standard deviation of the folds' own values."""
+    values = defaultdict(list)
+    for score in by_fold:
+        if score.value is not None:
+            values[score.model, score.segment, score.metric].append(score.value)
+    result = []
+    for score in pooled:
+        folds = values[score.model, score.segment, score.metric]
+        mean = fmean(folds) if folds else None
+        spread = stdev(folds) if len(folds) > 1 else None
+        result.append(replace(score, fold=None, folds=len(folds), fold_mean=mean, fold_std=spread))
+    return result
+
+
+def mean_over_folds(by_fold: Iterable[Score]) -> list[Score]:
+    """For metrics of a whole fold, such as coverage or AUC, which have no rows to pool."""
+    groups = defaultdict(list)
+    for score in by_fold:
+        if score.value is not None:
+            groups[score.model, score.segment, score.metric].append((score.value, score.n))
+    return [
+        Score(None, *key, value=fmean(value for value, _ in group), n=sum(n for _, n in group))
+        for key, group in groups.items()
+    ]

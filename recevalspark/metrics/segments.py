@@ -1,0 +1,59 @@
+"""Segments: everybody, and everybody with one value of one column."""
+
+from collections.abc import Sequence
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from recevalspark import limits
+from recevalspark.errors import InputError
+from recevalspark.frames import col, has, quoted, require
+from recevalspark.records import EVERYBODY
+
+NO_VALUE = "(none)"
+
+_TAKEN = frozenset(
+    "user_id item_id request_id day fold model segment run_id items rank score label weight arm "
+    "relevance timestamp count length position grade grades n_relevant list_length first_hit "
+    "nth gains positions places seen relevant repeats fault own gone term".split()
+)
+
+
+def check_names(names: Sequence[str]) -> None:
+    for name in names:
+        if name.lower() in _TAKEN:
+            raise InputError(
+                f"{name!r} is a column of recevalspark's own and cannot be a segment or a `by` key. "
+                f'Give it another name, as in columns.user_{name} = "{name}".'
+            )
+
+
+def as_text(frame: DataFrame, names: Sequence[str], what: str) -> DataFrame:
+    """Segment values are text, and a missing one is a value too."""
+    require(frame, names, what)
+    texts = {name: F.coalesce(col(name).cast("string"), F.lit(NO_VALUE)) for name in names}
+    return frame.withColumns(texts) if texts else frame
+
+
+def check_sizes(frame: DataFrame, names: Sequence[str]) -> None:
+    if names:
+        sizes = frame.agg(*(F.approx_count_distinct(col(name)) for name in names)).collect()[0]
+        for name, size in zip(names, sizes, strict=True):
+            remedy = "Group its values into fewer with an SQL expression under `columns`."
+            limits.check(f"Values of {name} (estimated)", size, limits.SEGMENT_VALUES, remedy)
+
+
+def in_segments(frame: DataFrame, names: Sequence[str]) -> DataFrame:
+    """A copy of each row for each segment that it is in."""
+    labels = [F.concat(F.lit(f"{name}="), col(name)) for name in names]
+    everybody = F.lit(EVERYBODY)
+    return frame.withColumn(
+        "segment", F.explode(F.array(everybody, *labels)) if names else everybody
+    )
+
+
+def first_values(events: DataFrame, keys: Sequence[str], names: Sequence[str]) -> DataFrame:
+    """Each user's segment values at their first event, so that no user is in two."""
+    time: Column = F.col("timestamp") if has(events, "timestamp") else F.lit(0)
+    first = F.min(F.struct(time.alias("_time"), *quoted(names)))
+    return events.groupBy(quoted(keys)).agg(*(first[name].alias(name) for name in names))

@@ -1,0 +1,150 @@
+"""Per-user rows in, scores and counts out. Only aggregates reach the driver."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+
+from pyspark.sql import DataFrame, Row
+from pyspark.sql import functions as F
+
+from recevalspark.frames import count_if, has, present
+from recevalspark.metrics.accuracy import ACCURACY
+from recevalspark.metrics.catalogue import EXPOSURE
+from recevalspark.metrics.estimates import Estimator, Term, finish
+from recevalspark.metrics.names import Metric
+from recevalspark.metrics.results import mean_over_folds, with_spread
+from recevalspark.metrics.segments import in_segments
+from recevalspark.records import EVERYBODY, Count, Point, Score
+
+LIST_CHECKS = (
+    "users",
+    "users_without_list",
+    "users_with_fallback",
+    "short_lists",
+    "repeats",
+    "no_hits",
+)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Counts over the per-user rows, for each fold, model and segment."""
+
+    rows: list[Row]
+
+    @classmethod
+    def of(cls, per_user: DataFrame, segments: Sequence[str], depth: int | None) -> "Tally":
+        length, fault = F.col("list_length"), F.col("fault")
+        fold = F.col("fold") if has(per_user, "fold") else F.lit(None)
+        groups = in_segments(per_user, segments).groupBy(
+            fold.cast("string").alias("fold"), "model", "segment"
+        )
+        counts = groups.agg(
+            F.count("*").alias("users"),
+            F.sum("repeats").alias("repeats"),
+            F.max(fault).alias("fault"),
+            (F.count_if((F.size("positions") > 0) & ~F.col("fell_back")) == 0)
+            .cast("int")
+            .alias("no_hits"),
+            *count_if(
+                users_without_list=length == 0,
+                users_with_fallback=F.col("fell_back"),
+                short_lists=length.between(1, (depth or 1) - 1),
+            ),
+        )
+        return cls(counts.collect())
+
+    @property
+    def overall(self) -> list[Row]:
+        return [row for row in self.rows if row.segment == EVERYBODY]
+
+    def counts(self) -> list[Count]:
+        return [
+            Count(row.fold, row.model, check, row[check])
+            for row in self.overall
+            for check in LIST_CHECKS
+        ]
+
+    def annotate(self, scores: Sequence[Score]) -> None:
+        """Give the scores of each fold their users without a list, and n where they lack one."""
+        rows = {(row.fold, row.model, row.segment): row for row in self.rows}
+        for score in scores:
+            if row := rows.get((score.fold, score.model, score.segment)):
+                score.n_unserved = row.users_without_list
+                if score.value is not None:
+                    score.n = score.n or row.users
+
+
+@dataclass(frozen=True)
+class Summariser:
+    metrics: Sequence[Metric]
+    models: Sequence[str]
+    segments: Sequence[str]
+    baseline: str | None
+    users_repeat: bool
+    """Whether a user can have several rows in one fold: one for each request or `by` value."""
+
+    @property
+    def needs_users(self) -> bool:
+        """Whether a fold's scores depend on which rows belong to the same user."""
+        return self.users_repeat or self._estimator().compares
+
+    def _estimator(self, is_one_fold: bool = False) -> Estimator:
+        terms = [
+            Term(m.label, m.column, is_share=is_one_fold and m.family.name == "hr")
+            if m.family.name in ACCURACY
+            else Term(m.label, f"coalesce({m.column}, 0)", f"int({m.column} IS NOT NULL)")
+            for m in self.metrics
+            if m.family.name not in EXPOSURE
+        ]
+        return Estimator(terms, self.models, self.segments, self.baseline)
+
+    @property
+    def _labels(self) -> list[str]:
+        return [metric.label for metric in self.metrics]
+
+    def by_fold(
+        self, rows: DataFrame, exposure: Sequence[Score], folds: Sequence[str | None]
+    ) -> list[Score]:
+        """`rows` are users, or distinct outcomes with a `weight`."""
+        cluster = "user_id" if self.needs_users else None
+        weight = "weight" if has(rows, "weight") else None
+        scores = self._estimator(is_one_fold=True).scores(rows, has(rows, "fold"), cluster, weight)
+        return finish([*scores, *exposure], self._estimator(), self._labels, folds)
+
+    def pooled(self, per_user: Callable[[], DataFrame], by_fold: Sequence[Score]) -> list[Score]:
+        """The mean over (user, fold) rows, with errors clustered by user."""
+        if len({score.fold for score in by_fold}) == 1:
+            return with_spread(by_fold, by_fold)
+        exposure = {m.label for m in self.metrics if m.family.name in EXPOSURE}
+        models = list(dict.fromkeys(score.model for score in by_fold))
+        estimator = replace(self._estimator(), models=models)
+        scores = estimator.scores(per_user(), by_fold=False, cluster="user_id")
+        scores += mean_over_folds(score for score in by_fold if score.metric in exposure)
+        return with_spread(finish(scores, estimator, self._labels, [None]), by_fold)
+
+
+def precision_recall_by_k(per_user: DataFrame, tally: Tally, depth: int | None) -> list[Point]:
+    """Mean recall (x) and precision (y) at each k, from the hits at each position."""
+    fold = present(per_user, ["fold"])
+    hits = (
+        per_user.select(*fold, "model", "n_relevant", F.explode("positions").alias("position"))
+        .where(F.col("position") <= (depth or 100))
+        .groupBy(*fold, "model", "position")
+        .agg(F.count("*").alias("hits"), F.sum(1 / F.col("n_relevant")).alias("recall"))
+    )
+    found: dict[tuple[str | None, str], dict[int, Row]] = defaultdict(dict)
+    for row in hits.collect():
+        found[str(row.fold) if fold else None, row.model][row.position] = row
+    points = []
+    for group in tally.overall:
+        at = found[group.fold, group.model]
+        cutoffs = range(1, (depth or max(at, default=1)) + 1)
+        hit_totals = accumulate(at[k].hits if k in at else 0 for k in cutoffs)
+        recalls = accumulate(at[k].recall if k in at else 0.0 for k in cutoffs)
+        points += [
+            Point(group.fold, group.model, "top_k", k, k, recall / group.users, n / k / group.users)
+            for k, n, recall in zip(cutoffs, hit_totals, recalls, strict=True)
+        ]
+    return points

@@ -1,0 +1,52 @@
+"""Test events in, each user's relevant items out."""
+
+from collections.abc import Mapping
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from recevalspark.errors import InputError
+from recevalspark.frames import has, present, quoted, types, union
+from recevalspark.models.task import Lists, SharedLists
+from recevalspark.sources.ids import complain_about
+from recevalspark.sources.values import number
+
+
+def relevant_events(truth: DataFrame, min_relevance: float | None, graded: bool) -> DataFrame:
+    """The events that count, each with its `grade`."""
+    events = truth.dropna(subset=["user_id", "item_id"])
+    if not has(truth, "relevance"):
+        if min_relevance is not None:
+            raise InputError(
+                "min_relevance is set, but the truth has no relevance column. Name it, as in "
+                'columns.relevance = "rating", or remove min_relevance.'
+            )
+        return events.withColumn("grade", F.lit(1.0))
+    if graded and min_relevance is not None and min_relevance <= 0:
+        raise InputError("Graded NDCG needs gains above 0. Raise min_relevance above 0.")
+    relevance = number("relevance", types(truth)["relevance"], complain_about("Column relevance"))
+    grade = F.col("grade")
+    counts = grade > 0 if min_relevance is None else grade >= min_relevance
+    return events.withColumn("grade", relevance).where(counts & ~F.isnan(grade))
+
+
+def of_served_requests(events: DataFrame, models: Mapping[str, Lists]) -> DataFrame:
+    """The events with a `model`: each model answers for the requests that it served."""
+
+    def own(lists: Lists) -> DataFrame:
+        if isinstance(lists, SharedLists) or not has(lists, "request_id"):
+            return events
+        return events.join(lists, present(lists, ["request_id", "fold"]), "left_semi")
+
+    return union(own(lists).withColumn("model", F.lit(name)) for name, lists in models.items())
+
+
+def relevant_items(events: DataFrame, keys: list[str], graded: bool) -> DataFrame:
+    """One row a user: the distinct `relevant` items, and their `grades`, highest first."""
+    if not graded:
+        return events.groupBy(quoted(keys)).agg(F.collect_set("item_id").alias("relevant"))
+    items = events.groupBy(*quoted(keys), "item_id").agg(F.max("grade").alias("grade"))
+    entries = F.sort_array(F.collect_list(F.struct("grade", "item_id")), asc=False)
+    return items.groupBy(quoted(keys)).agg(
+        entries["item_id"].alias("relevant"), entries["grade"].alias("grades")
+    )
