@@ -1,0 +1,7 @@
+"""spark-submit [Spark options] jobs/assign.py --config FILE ..."""
+
+import sys
+
+from recevalspark.cli import main
+
+sys.exit(main(["assign", *sys.argv[1:]]))

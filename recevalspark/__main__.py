@@ -1,0 +1,3 @@
+from recevalspark.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""One module per job: read the inputs, call the library, publish."""

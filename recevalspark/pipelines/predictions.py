@@ -1,0 +1,95 @@
+"""`predictions`: score rows of label and score, day by day where they have a time."""
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from recevalspark.config.offline import Predictions as Settings
+from recevalspark.metrics.estimates import undefined
+from recevalspark.metrics.predictions import Predictions, evaluate_predictions
+from recevalspark.metrics.results import with_spread
+from recevalspark.pipelines import daily
+from recevalspark.pipelines.context import Outcome, Run, counts_of
+from recevalspark.pipelines.logs import clock_of, ready_days
+from recevalspark.records import Score
+from recevalspark.sources.days import Span
+from recevalspark.sources.events import EventLog
+
+
+def predictions(run: Run) -> Outcome:
+    settings = run.config.predictions
+    assert settings
+    late = daily.late_days(run, settings)
+    with run.step("reading"):
+        log, days = _ready_log(run, settings, late)
+
+    ledger = daily.Ledger(
+        run.published, run.job, run.config.gates, settings.parsed, settings.baseline
+    )
+    pooled: list[Score] = []
+    for batch in daily.batches(run, [*daily.reopened(run, days, late), *days], settings.batch_days):
+        fold = F.col("day") if log.dated else F.lit(batch.last)
+        with (
+            run.step("scoring", batch),
+            _evaluate(settings, log.rows(batch).withColumn("fold", fold)) as result,
+        ):
+            scores = [score for score in result.fold_scores if score.fold]
+            quiet = [str(day) for day in batch if str(day) not in {score.fold for score in scores}]
+            scores += undefined(result.models, settings.metrics, quiet)
+            counts = [
+                c
+                for day in batch
+                for c in counts_of("predictions", log.counts(Span(day, day)), str(day))
+            ]
+            tables = ledger.daily_tables(batch, scores, result.points, counts + result.counts)
+        if batch.last == days.last:
+            with run.step("pooling"):
+                pooled = _pooled(run, settings, log, scores, days)
+            tables[days.last] |= daily.periods(pooled, days.first)
+        run.publish(tables)
+    return daily.published_outcome(run, days, pooled)
+
+
+def _ready_log(run: Run, settings: Settings, late: int) -> tuple[EventLog, Span]:
+    def open_log(days: Span | None) -> EventLog:
+        source = run.input("predictions", settings, days)
+        clock = clock_of(source, required=False)
+        scores = {f"_score{i}": sql for i, sql in enumerate(settings.score_columns.values())}
+        required = ["label", *settings.segments, *filter(None, [clock, not scores and "score"])]
+        optional = ["weight", "model", "user_id", "item_id", "request_id"]
+        return run.log(source, source.read(required, optional, scores), [], clock)
+
+    asked = daily.asked_days(run, settings)
+    if settings.partition or clock_of(run.input("predictions", settings), required=False):
+        return ready_days(run, settings, open_log, lambda last: Span(last, last), asked, 0, late)
+    log, day = open_log(None), run.request.day or run.calendar.today()
+    log.require_rows()
+    return log, Span(day, day)
+
+
+def _evaluate(settings: Settings, rows: DataFrame) -> Predictions:
+    return evaluate_predictions(
+        rows,
+        settings.metrics,
+        scores={name: f"_score{i}" for i, name in enumerate(settings.score_columns)},
+        threshold=settings.threshold,
+        baseline=settings.baseline,
+        segments=settings.segments,
+        unit=settings.unit,
+        min_relevance=settings.min_relevance,
+        curve_points=settings.curve_points,
+    )
+
+
+def _pooled(
+    run: Run, settings: Settings, log: EventLog, last: list[Score], days: Span
+) -> list[Score]:
+    """The rows of all the run's days, scored together."""
+    scores = [score for score in last if str(score.fold) >= str(days.first)]
+    done = {score.fold for score in scores}
+    for day in days:
+        if str(day) not in done:
+            scores += run.published.rows(run.job, "metrics", day)
+    if len(days) == 1:
+        return with_spread(scores, scores)
+    with _evaluate(settings, log.rows(days).drop("fold")) as together:
+        return with_spread(together.fold_scores, scores)

@@ -1,0 +1,80 @@
+"""The Spark session of a command, and the settings that a job needs in any session."""
+
+import logging
+import os
+import sys
+from pathlib import Path
+
+from pyspark.sql import SparkSession
+
+from recevalspark.store.files import resolve
+from recevalspark.store.published import Published
+
+_NEEDED = {
+    "spark.sql.legacy.parquet.nanosAsLong": "true",
+    "spark.sql.legacy.timeParserPolicy": "CORRECTED",
+    "spark.sql.sources.partitionColumnTypeInference.enabled": "false",
+    "spark.sql.sources.partitionOverwriteMode": "static",
+    "spark.sql.timestampType": "TIMESTAMP_LTZ",
+    "spark.sql.caseSensitive": "false",
+}
+_UNLESS_SET = {
+    # Spark 3.5 would otherwise compare the text "0.5" with 0 as integers, and say nothing.
+    "spark.sql.ansi.enabled": "true",
+    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+}
+
+
+def job_settings(spark: SparkSession, timezone: str) -> dict[str, str]:
+    """SQL expressions in the config see the config's zone, not the machine's."""
+    defaults = {
+        key: value for key, value in _UNLESS_SET.items() if spark.conf.get(key, None) is None
+    }
+    return defaults | _NEEDED | {"spark.sql.session.timeZone": timezone}
+
+
+def start_session(name: str, verbose: bool = False) -> SparkSession:
+    """Under `spark-submit` the submitter's settings win. Alone, a local session fills the machine."""
+    if active := SparkSession.getActiveSession():
+        return active
+    builder = SparkSession.builder.config("spark.python.sql.dataFrameDebugging.enabled", False)
+    if not verbose:
+        for logger in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):
+            logging.getLogger(logger).disabled = True
+        builder = builder.config("spark.log.level", "FATAL").config(
+            "spark.ui.showConsoleProgress", False
+        )
+    if "PYSPARK_GATEWAY_PORT" not in os.environ:
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+        builder = builder.appName(f"recevalspark {name}").config(map=local_settings(verbose))
+    spark = builder.getOrCreate()
+    is_local = str(spark.conf.get("spark.master")).startswith("local")
+    if is_local and spark.conf.get("spark.sql.shuffle.partitions", None) is None:
+        spark.conf.set("spark.sql.shuffle.partitions", 4 * (os.cpu_count() or 1))
+    return spark
+
+
+def open_output(output: str) -> Published:
+    """For reading published tables. Spark starts only where they are not on this machine's disk."""
+    has_cluster = (
+        output.startswith("/") and not Path(output).exists() and "HADOOP_CONF_DIR" in os.environ
+    )
+    root = resolve(output, start_session("reader") if has_cluster else None)
+    return Published.at(root, lambda: start_session("reader"))
+
+
+def local_settings(verbose: bool = False) -> dict[str, str]:
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    limit = Path("/sys/fs/cgroup/memory.max")
+    if limit.exists() and (text := limit.read_text().strip()).isdigit():
+        memory = min(memory, int(text))
+    quiet = f"-Dlog4j2.configurationFile={Path(__file__).with_name('quiet.properties').as_uri()}"
+    return {
+        "spark.master": "local[*]",
+        "spark.driver.memory": os.environ.get("SPARK_DRIVER_MEMORY", f"{max(memory >> 21, 1024)}m"),
+        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC " + ("" if verbose else quiet),
+        "spark.ui.enabled": "false",
+        # Listing files with a Spark job pays only where there are other machines to do it.
+        "spark.sql.sources.parallelPartitionDiscovery.threshold": "100000",
+    }
