@@ -1,7 +1,6 @@
 """Prints a job's progress and outcome. Users' names are printed as text, never as markup."""
 
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -11,12 +10,10 @@ from rich.table import Table
 from rich.text import Text
 
 from recevalspark.pipelines.context import Outcome
-from recevalspark.records import EVERYBODY, PASS, Count, Effect, Score
-from recevalspark.report.text import interval, number, percent
+from recevalspark.records import EVERYBODY, PASS, Effect, Score
+from recevalspark.report.text import interval, notes, number, percent
 
 _COLOURS = {"pass": "green", "fail": "red", "FAILED": "red", "undecided": "yellow"}
-_UNREMARKABLE = ("users", "rows_read", "train_rows_read", "rows_scored", "wins", "losses", "ties")
-_WHOLE_INPUT = ("rows_without_time",)
 _LOG_WIDTH = 160
 
 
@@ -61,7 +58,7 @@ def _show_results(console: Console, outcome: Outcome) -> None:
         (c.subject, c.check, "ok" if c.passed else "FAILED", c.detail) for c in outcome.checks
     )
     _table(console, ["subject", "check", "result", "detail"], checks)
-    for line in _notes(outcome.counts):
+    for line in notes(outcome.counts):
         console.print(line, style="dim")
 
 
@@ -93,23 +90,6 @@ def _effects(console: Console, effects: Sequence[Effect]) -> None:
         if e.segment == EVERYBODY
     )
     _table(console, header, rows)
-
-
-def _notes(counts: Sequence[Count]) -> list[str]:
-    """A line for each input or model of which something was left out or amiss."""
-    totals: dict[str, Counter[str]] = {}
-    for count in counts:
-        if count.count and count.check not in _UNREMARKABLE:
-            own = totals.setdefault(count.subject, Counter())
-            # Training windows overlap, and rows with no time are counted on every day.
-            repeated = count.check in _WHOLE_INPUT or count.check == "train_rows_left_out"
-            own[count.check] = (
-                max(own[count.check], count.count) if repeated else own[count.check] + count.count
-            )
-    return [
-        f"{subject}: " + ", ".join(f"{n:,} {check.replace('_', ' ')}" for check, n in own.items())
-        for subject, own in totals.items()
-    ]
 
 
 def _table(console: Console, header: Sequence[str], rows: Iterable[Iterable[str]]) -> None:

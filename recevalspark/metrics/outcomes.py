@@ -11,7 +11,7 @@ from functools import cached_property
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from recevalspark.frames import has, present, quoted, union
+from recevalspark.frames import has, present, quoted
 from recevalspark.metrics.lists import as_arrays
 from recevalspark.metrics.slots import probably_among
 from recevalspark.metrics.truth import relevant_items
@@ -32,73 +32,78 @@ class OutcomePlan:
     keep_items: bool
 
     def run(self, models: Mapping[str, Lists], fallbacks: Mapping[str, Lists]) -> DataFrame:
-        return union(
-            self._outcome(name, self._served(name, lists, fallbacks.get(name)))
-            for name, lists in models.items()
-        )
+        """Each model's lists are joined beside the truth, and only then become rows of their own."""
+        users = self._users()
+        own = users.columns
+        entries = []
+        for index, (name, lists) in enumerate(models.items()):
+            users = self._join(users, lists, f"_own{index}")
+            spare = F.col(f"_own{index}.items")
+            if name in fallbacks:
+                users = self._join(users, fallbacks[name], f"_spare{index}")
+                spare = F.col(f"_spare{index}.items")
+            fields = [F.lit(name).alias("model"), f"_own{index}.items", f"_own{index}.fault"]
+            if fallbacks:
+                fields.append(F.when(F.lit(name in fallbacks), spare).alias("spare"))
+            entries.append(F.struct(*fields))
+        served = users.select(*quoted(own), F.inline(F.array(*entries)))
+        if has(served, "_for"):
+            served = served.where(F.col("_for") == F.col("model"))
+        served = self._closed_up(served, "items")
+        if not fallbacks:
+            return self._outcome(served.withColumn("fell_back", F.lit(False)))
+        fell_back = (_length(F.col("items")) == 0) & F.col("spare").isNotNull()
+        items = F.when(fell_back, F.col("spare")).otherwise(F.col("items"))
+        served = self._closed_up(served, "spare")
+        return self._outcome(served.withColumns({"fell_back": fell_back, "items": items}))
 
     @cached_property
     def _seen_rows(self) -> DataFrame:
         assert self.seen
         return self.seen.of(self.events.select(quoted(self.keys)).distinct())
 
-    def _users(self, model: str) -> DataFrame:
+    def _users(self) -> DataFrame:
         """A row for each user with truth: what is relevant, and what they have seen."""
-        events = self.events
-        if has(events, "model"):
-            events = events.where(F.col("model") == model)
+        events = self.events.withColumnRenamed("model", "_for")
+        keys = [*self.keys, *present(events, ["_for"])]
         if not self.seen:
-            return relevant_items(events, self.keys, self.graded)
+            return relevant_items(events, keys, self.graded)
         unseen = events.join(self._seen_rows, [*self.keys, "item_id"], "left_anti")
         seen = self._seen_rows.groupBy(quoted(self.keys)).agg(
             F.collect_set("item_id").alias("seen")
         )
-        return relevant_items(unseen, self.keys, self.graded).join(seen, self.keys, "left")
+        return relevant_items(unseen, keys, self.graded).join(seen, self.keys, "left")
 
-    def _join(self, users: DataFrame, lists: Lists) -> DataFrame:
+    def _join(self, users: DataFrame, lists: Lists, name: str) -> DataFrame:
+        """Add a struct of `items` and `fault`, with enough items to fill the list once seen go."""
         if isinstance(lists, SharedLists):
-            shared = F.broadcast(lists.frame.withColumn("fault", F.lit(None).cast("int")))
-            return users.join(shared, present(lists.frame, self.keys), "left")
-        on = present(lists, self.keys)
-        rows = lists if has(lists, "items") else probably_among(lists, self.events, on)
-        depth = self.depth
-        if self.seen and has(rows, "score") and on == self.keys:
-            rows = rows.join(self._seen_rows, [*on, "item_id"], "left_anti")
-        elif self.seen:
-            depth = None
-        return users.join(as_arrays(rows, on, depth), on, "left")
-
-    def _served(self, model: str, lists: Lists, fallback: Lists | None) -> DataFrame:
-        """Each user with the `items` that they would have been shown."""
-        served = self._closed_up(self._join(self._users(model), lists))
-        if fallback is None:
-            return served.withColumn("fell_back", F.lit(False))
-        own = served.withColumnsRenamed({"items": "own", "fault": "own_fault"})
-        fell_back = _length(F.col("own")) == 0
-        return self._closed_up(self._join(own, fallback)).withColumns(
-            {
-                "items": F.when(fell_back, F.col("items")).otherwise(F.col("own")),
-                "fault": F.col("own_fault"),
-                "fell_back": fell_back,
-            }
-        )
-
-    def _closed_up(self, served: DataFrame) -> DataFrame:
-        """Take out the seen items, then cut the list."""
+            on = present(lists.frame, self.keys)
+            arrays = F.broadcast(lists.frame.withColumn("fault", F.lit(None).cast("int")))
+        else:
+            on = present(lists, self.keys)
+            rows = lists if has(lists, "items") else probably_among(lists, self.events, on)
+            depth = None if self.seen else self.depth
+            if self.seen and has(rows, "score") and on == self.keys:
+                rows, depth = rows.join(self._seen_rows, [*on, "item_id"], "left_anti"), self.depth
+            arrays = as_arrays(rows, on, depth)
         items = F.col("items")
+        if self.seen and self.depth:
+            items = F.slice(items, 1, self.depth + F.coalesce(F.array_size("seen"), F.lit(0)))
+        entry = F.struct(items.alias("items"), "fault").alias(name)
+        return users.join(arrays, on, "left").select(*quoted(users.columns), entry)
+
+    def _closed_up(self, served: DataFrame, name: str) -> DataFrame:
+        """Take the seen items out of a list, then cut it."""
+
+        def is_new(item: Column) -> Column:
+            return ~F.coalesce(F.array_contains("gone", item), F.lit(False))
+
         if self.seen:
-            if self.depth:
-                reach = self.depth + F.coalesce(F.array_size("seen"), F.lit(0))
-                served = served.withColumn("items", F.slice(items, 1, reach))
+            served = served.withColumn("gone", F.array_intersect(name, "seen"))
+            served = served.withColumn(name, F.filter(name, is_new))
+        return served.withColumn(name, F.slice(name, 1, self.depth)) if self.depth else served
 
-            def is_new(item: Column) -> Column:
-                return ~F.coalesce(F.array_contains("gone", item), F.lit(False))
-
-            served = served.withColumn("gone", F.array_intersect(items, "seen"))
-            served = served.withColumn("items", F.filter(items, is_new))
-        return served.withColumn("items", F.slice(items, 1, self.depth)) if self.depth else served
-
-    def _outcome(self, model: str, served: DataFrame) -> DataFrame:
+    def _outcome(self, served: DataFrame) -> DataFrame:
         """`positions` holds each hit's place in the list; `gains` its relevance, where graded."""
         items, length = F.col("items"), F.col("list_length")
         place = F.transform("relevant", lambda item: F.array_position(items, item).cast("int"))
@@ -113,7 +118,7 @@ class OutcomePlan:
         repeats = F.coalesce(length + gap - F.array_size(F.array_distinct(items)), F.lit(0))
         return users.select(
             *quoted(self.keys),
-            F.lit(model).alias("model"),
+            "model",
             F.size("relevant").alias("n_relevant"),
             length,
             repeats.alias("repeats"),

@@ -17,12 +17,14 @@ def als(task: Task, implicit: bool = True, **parameters: Any) -> DataFrame:
     lists = [
         frame.withColumns(part.keys)
         for part in task.parts()
-        for frame in _recommend(part, task.k, implicit, parameters)
+        for frame in _recommend(part, task, implicit, parameters)
     ]
     return union(lists) if lists else task.no_lists()
 
 
-def _recommend(part: Part, k: int, implicit: bool, parameters: dict[str, Any]) -> list[DataFrame]:
+def _recommend(
+    part: Part, task: Task, implicit: bool, parameters: dict[str, Any]
+) -> list[DataFrame]:
     from pyspark.ml.recommendation import ALS  # slow to import, and most runs train nothing
 
     if not (implicit or has(part.train, "relevance")):
@@ -31,12 +33,12 @@ def _recommend(part: Part, k: int, implicit: bool, parameters: dict[str, Any]) -
     pairs = part.train.groupBy("user_id", "item_id").agg(strength.alias("rating")).dropna()
     if pairs.isEmpty():
         return []
-    users, items = _numbered(pairs, "user_id", "user"), _numbered(pairs, "item_id", "item")
+    users, items = (task.keep(_numbered(pairs, f"{name}_id", name)) for name in ("user", "item"))
     ratings = pairs.join(users, "user_id", "inner").join(items, "item_id", "inner")
     model = ALS(implicitPrefs=implicit, **parameters).fit(ratings.select("user", "item", "rating"))
 
     # Users who have seen much need long lists. Tiers keep everybody else's short.
-    tier = k * F.pow(8, F.ceil(F.log(8.0, F.col("length") / k)))
+    tier = task.k * F.pow(8, F.ceil(F.log(8.0, F.col("length") / task.k)))
     wanted = part.users.join(users, "user_id", "inner").withColumn("length", tier.cast("int"))
     return [
         model.recommendForUserSubset(wanted.where(F.col("length") == length), length)

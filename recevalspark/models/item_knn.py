@@ -14,16 +14,23 @@ def item_knn(task: Task, neighbours: int = 50, max_history: int = 100) -> DataFr
     A history is cut to its latest `max_history` items, since its pairs grow with the square.
     """
     user = ["user_id", *task.scope]
-    histories = _histories(task, max_history)
-    similar = _neighbours(histories, task.scope, neighbours)
+    histories = task.keep(_histories(task, max_history))
+    similar = task.keep(_neighbours(histories, task.scope, neighbours))
     # A decimal sum does not depend on the order of its terms, so equal scores stay equal.
     score = F.sum(F.col("similarity").cast("decimal(8, 7)")).cast("double")
-    return (
+    scored = (
         histories.join(task.users, user, "left_semi")
         .select(*quoted(user), F.explode("history").alias("source"))
         .join(similar, ["source", *task.scope], "inner")
         .groupBy(*quoted(user), "item_id")
         .agg(score.alias("score"))
+    )
+    order = [F.desc("score"), *tie_order(F.col("item_id"), types(scored)["item_id"])]
+    return (
+        scored.join(task.users, user, "inner")
+        .withColumn("rank", F.row_number().over(Window.partitionBy(quoted(user)).orderBy(*order)))
+        .where(F.col("rank") <= F.col("length"))
+        .select(*quoted(user), "item_id", "rank")
     )
 
 

@@ -1,6 +1,6 @@
 """What a model is given, and what it gives back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -36,6 +36,8 @@ class Task:
     k: int
     by: Sequence[str] = ()
     exclude_seen: bool = False
+    keep: Callable[[DataFrame], DataFrame] = lambda rows: rows
+    """Computes a frame once, for a step that several others read."""
 
     @property
     def scope(self) -> list[str]:
@@ -53,7 +55,7 @@ class Task:
             self.folds.training.of(users).groupBy(keys).agg(F.count_distinct("item_id").alias("n"))
         )
         length = (F.coalesce("n", F.lit(0)) + self.k).cast("int").alias("length")
-        return users.join(seen, ["user_id", *self.scope], "left").select(*keys, length)
+        return self.keep(users.join(seen, ["user_id", *self.scope], "left").select(*keys, length))
 
     def parts(self) -> Iterator[Part]:
         """The parts that have somebody to serve."""

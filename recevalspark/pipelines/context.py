@@ -87,9 +87,7 @@ class Run(ExitStack):
     def log(
         self, source: Input, rows: DataFrame, needs: Sequence[str], clock: str | None
     ) -> EventLog:
-        log = EventLog(source, rows, needs, clock)
-        self.callback(log.close)
-        return log
+        return EventLog(source, rows, needs, clock, self.publisher.keep)
 
     def publish(self, days: Mapping[date, DayRows], **large: DataFrame) -> None:
         """Replace these days. Large tables have a `day` column."""

@@ -11,15 +11,10 @@ from recevalspark.pipelines.context import Outcome, Request, Run
 from recevalspark.pipelines.daily import Ledger, asked_days
 from recevalspark.pipelines.logs import interactions, ready_days
 from recevalspark.records import FAIL, PASS, UNDECIDED, WAITING, Verdict
+from recevalspark.report.advice import advice
 from recevalspark.sources.days import DAY, Span
 
 _ONLINE = ("interleaving", "abtest")
-_NEXT = {
-    "offline": "score it offline with more data",
-    "replay": "replay more days",
-    "interleaving": "give it interleaving traffic",
-    "abtest": "give it A/B traffic",
-}
 
 
 def funnel(run: Run, run_tier: Callable[[Request], Outcome]) -> Outcome:
@@ -40,7 +35,7 @@ def funnel(run: Run, run_tier: Callable[[Request], Outcome]) -> Outcome:
             break
 
     run.publish({days.last: {"verdicts": outcome.verdicts}})
-    outcome.advice = advice(outcome.verdicts, baseline)
+    outcome.advice = advice(outcome.verdicts)
     outcome.gate_failed = any(verdict.status == FAIL for verdict in outcome.verdicts)
     return outcome
 
@@ -115,28 +110,3 @@ def _combined(tier: str, model: str, findings: Sequence[Verdict]) -> Verdict:
     if tier in _ONLINE:
         return Verdict(tier, model, WAITING, "no traffic yet: it is not in this experiment")
     return Verdict(tier, model, UNDECIDED, "no gate covers it")
-
-
-def advice(verdicts: Sequence[Verdict], baseline: str) -> list[str]:
-    """What to do next with each candidate, the best news first."""
-    steps = []
-    for model in dict.fromkeys(verdict.model for verdict in verdicts):
-        own = [verdict for verdict in verdicts if verdict.model == model]
-        open_tier = next((verdict for verdict in own if verdict.status != PASS), None)
-        if own[-1].status == FAIL:
-            steps.append((2, f"Drop {model}: it failed {own[-1].tier}."))
-        elif open_tier and open_tier.status == UNDECIDED and open_tier.tier in _ONLINE:
-            steps.append(
-                (1, f"Keep {model} running: {open_tier.tier} has not decided. See its evidence.")
-            )
-        elif open_tier:
-            steps.append((1, f"Keep {model}, and {_NEXT[open_tier.tier]}."))
-        elif own[-1].tier == "abtest":
-            steps.append((0, f"Ship {model}: it passed every tier against {baseline}."))
-        else:
-            steps.append(
-                (0, f"Promote {model} to the next tier: it passed all that are configured.")
-            )
-    if all(rank == 2 for rank, _ in steps):
-        steps.append((3, f"Keep {baseline}: no candidate is left."))
-    return [text for _, text in sorted(steps, key=lambda step: step[0])]

@@ -5,7 +5,7 @@ from recevalspark.errors import NotReady
 from recevalspark.metrics.gates import blocked
 from recevalspark.pipelines.context import Outcome
 from recevalspark.pipelines.daily import dated
-from recevalspark.pipelines.funnel import advice
+from recevalspark.report.advice import advice
 from recevalspark.records import FAIL
 from recevalspark.sources.days import Span
 from recevalspark.store.published import Published
@@ -42,7 +42,7 @@ def _answer(config: Config, published: Published, job: str, days: Span | None) -
         verdicts = published.rows(job, "verdicts", day)
         outcome.verdicts += dated(verdicts, day) if len(outcome.days) > 1 else verdicts
     if job == "funnel":
-        outcome.advice = advice(outcome.verdicts, str(config.ranking.baseline))
+        outcome.advice = advice(outcome.verdicts)
         outcome.gate_failed = any(verdict.status == FAIL for verdict in outcome.verdicts)
     else:
         outcome.gate_failed = blocked(outcome.verdicts)

@@ -40,7 +40,8 @@ def model_lists(run: Run, task: Task) -> ModelLists:
         if isinstance(spec, configs.SnapshotModel):
             named = _snapshots(run, key, spec, task, found)
         elif only is None or key in only:
-            named = {key: _train(spec, replace(task, k=spec.k or task.k))}
+            lists = _train(spec, replace(task, k=spec.k) if spec.k else task)
+            named = {key: run.publisher.keep(lists) if isinstance(lists, DataFrame) else lists}
         for name, lists in named.items():
             if name in found.lists:
                 raise InputError(f"Two models are named {name!r}. Rename one.")

@@ -41,7 +41,7 @@ def score_folds(run: Run, log: EventLog, folds: Folds, exclude_seen: bool) -> Sc
         exclude_seen = settings.exclude_seen
     folds = replace(folds, rows=as_text(folds.rows, settings.by, log.source.name))
     k = max(metric.k or _WHOLE_LIST for metric in settings.parsed)
-    models = model_lists(run, Task(folds, k, settings.by, exclude_seen))
+    models = model_lists(run, Task(folds, k, settings.by, exclude_seen, run.publisher.keep))
 
     truth = folds.test
     if settings.unit == "request_id":

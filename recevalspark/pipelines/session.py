@@ -75,6 +75,8 @@ def local_settings(verbose: bool = False) -> dict[str, str]:
         "spark.driver.memory": os.environ.get("SPARK_DRIVER_MEMORY", f"{max(memory >> 21, 1024)}m"),
         "spark.driver.extraJavaOptions": "-XX:+UseParallelGC " + ("" if verbose else quiet),
         "spark.ui.enabled": "false",
+        "spark.sql.ui.explainMode": "simple",
+        "spark.sql.maxPlanStringLength": "4096",
         # Listing files with a Spark job pays only where there are other machines to do it.
         "spark.sql.sources.parallelPartitionDiscovery.threshold": "100000",
     }

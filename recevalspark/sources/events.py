@@ -1,7 +1,7 @@
 """A log of events: its usable rows, a count of the others, and which of its days are whole."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 from functools import cached_property
 
@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from recevalspark import limits
 from recevalspark.errors import InputError, MissingInput, NotReady
-from recevalspark.frames import cached, col, has
+from recevalspark.frames import col, has
 from recevalspark.sources.days import DAY, Span
 from recevalspark.sources.inputs import KEPT, PARTITION, Input
 
@@ -24,7 +24,12 @@ class EventLog:
     """Rows from `Input.read`. Those that lack their `clock` or one of `needs` are dropped."""
 
     def __init__(
-        self, source: Input, rows: DataFrame, needs: Sequence[str], clock: str | None
+        self,
+        source: Input,
+        rows: DataFrame,
+        needs: Sequence[str],
+        clock: str | None,
+        keep: Callable[[DataFrame], DataFrame],
     ) -> None:
         self.source, self.dated, self._needs = source, clock is not None, needs
         if clock != "day":
@@ -37,11 +42,7 @@ class EventLog:
             reason = reason.when(col(name).isNull(), self.checks[-1])
         rows = rows.withColumn(_REASON, reason.otherwise(_USED)).drop(KEPT)
         # Parsing text is dear and a job reads its log several times. Columnar files are cheap.
-        self._rows = cached(rows) if source.source.is_text else rows
-
-    def close(self) -> None:
-        if self.source.source.is_text:
-            self._rows.unpersist()
+        self._rows = keep(rows) if source.source.is_text else rows
 
     def rows(self, days: Span | None = None) -> DataFrame:
         rows = self._rows.where(F.col(_REASON) == _USED)

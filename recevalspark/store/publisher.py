@@ -72,6 +72,16 @@ class Publisher:
                 self._files.write(f"{folder}/day={day}/part-empty.parquet", parquet(empty))
         return literal(folder)
 
+    def keep(self, rows: DataFrame) -> DataFrame:
+        """The same rows, computed once and read from a file until the run ends.
+
+        A cache would keep their whole plan inside every later one, and planning would take longer
+        than the work.
+        """
+        folder = self._new(f"kept.{uuid4().hex}")
+        rows.write.parquet(folder)
+        return rows.sparkSession.read.schema(rows.schema).parquet(literal(folder))
+
     def commit(self, days: Mapping[date, DayRows]) -> None:
         """Write the small tables aside too, then replace each day."""
         small = [table for table in TABLES[self._job] if table in SMALL_TABLES]
