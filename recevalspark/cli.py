@@ -6,6 +6,8 @@ import traceback
 from collections.abc import Sequence
 from pathlib import Path
 
+from pyspark.sql import SparkSession
+
 from recevalspark import __version__, console
 from recevalspark.config.fingerprint import config_secrets
 from recevalspark.config.loader import load_config
@@ -71,7 +73,8 @@ def _job(arguments: argparse.Namespace, config: Config) -> int:
 
 def _execute(request: Request, verbose: bool) -> Outcome:
     jobs.check(request)
-    request.progress("starting Spark")
+    if not SparkSession.getActiveSession():
+        request.progress("starting Spark")
     return jobs.execute(start_session(request.config.name, verbose), request)
 
 
@@ -124,7 +127,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "recevalspark",
         description="Tells a recommender team which model deserves to ship.",
-        epilog="Exit codes: 0 done, 1 crashed, 2 bad config or input, 3 data not ready, 4 a gate failed.",
+        epilog="Exit codes: 0 done, 1 crashed, 2 bad config or input, 3 not ready, 4 gate failed.",
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")

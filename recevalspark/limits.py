@@ -1,4 +1,4 @@
-"""Bounds far above real use. Past them a run is refused, because the cause is nearly always a typo."""
+"""Bounds far above real use. Past them a run is refused, since the cause is usually a typo."""
 
 from recevalspark.errors import InputError
 

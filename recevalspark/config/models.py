@@ -14,7 +14,7 @@ class _Model(Spec):
 
 
 class _Trained(_Model):
-    k: int | None = Field(None, ge=1, le=limits.CUTOFF)
+    k: int | None = Field(default=None, ge=1, le=limits.CUTOFF)
     """The length of its lists; by default the deepest cut-off of the metrics."""
 
 
@@ -29,17 +29,17 @@ class RandomModel(_Trained):
 
 class KnnModel(_Trained):
     kind: Literal["item_knn"]
-    neighbours: int = Field(50, ge=1, le=limits.CUTOFF)
-    max_history: int = Field(100, ge=1, le=limits.CUTOFF)
+    neighbours: int = Field(default=50, ge=1, le=limits.CUTOFF)
+    max_history: int = Field(default=100, ge=1, le=limits.CUTOFF)
 
 
 class AlsModel(_Trained):
     kind: Literal["als"]
     implicit: bool = True
-    rank: int = Field(16, ge=1, le=1024)
-    iterations: int = Field(10, ge=1, le=30)
-    regularization: float = Field(0.1, ge=0)
-    alpha: float = Field(10.0, ge=0)
+    rank: int = Field(default=16, ge=1, le=1024)
+    iterations: int = Field(default=10, ge=1, le=30)
+    regularization: float = Field(default=0.1, ge=0)
+    alpha: float = Field(default=10.0, ge=0)
     seed: int = 0
 
 
@@ -50,8 +50,8 @@ class PythonModel(_Trained):
 
 class SnapshotModel(_Model, Source):
     kind: Literal["snapshots"]
-    day_offset: int = Field(0, ge=0, le=limits.DAYS)
-    max_age_days: int = Field(1, ge=1, le=366)
+    day_offset: int = Field(default=0, ge=0, le=limits.DAYS)
+    max_age_days: int = Field(default=1, ge=1, le=366)
 
 
 TrainedModel = PopularModel | RandomModel | KnnModel | AlsModel | PythonModel

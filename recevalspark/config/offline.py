@@ -37,7 +37,7 @@ class Interactions(Source):
 class Days(Spec):
     start: date | None = None
     end: date | None = None
-    batch_days: int = Field(31, ge=1, le=limits.FOLDS)
+    batch_days: int = Field(default=31, ge=1, le=limits.FOLDS)
 
     @model_validator(mode="after")
     def _has_both_ends(self) -> Self:
@@ -55,10 +55,10 @@ class Replay(Days):
 class Split(Spec):
     method: Literal["time", "holdout", "kfold", "bootstrap", "leave_last_out", "given"] = "time"
     train_days: TrainDays = 25
-    test_days: int = Field(5, ge=1, le=limits.DAYS)
-    test_fraction: float = Field(0.3, gt=0, lt=1)
-    folds: int = Field(5, ge=2, le=limits.FOLDS)
-    rounds: int = Field(1, ge=1, le=limits.FOLDS)
+    test_days: int = Field(default=5, ge=1, le=limits.DAYS)
+    test_fraction: float = Field(default=0.3, gt=0, lt=1)
+    folds: int = Field(default=5, ge=2, le=limits.FOLDS)
+    rounds: int = Field(default=1, ge=1, le=limits.FOLDS)
     key: Literal["pair", "user"] = "pair"
     seed: int = 0
     tie_break: str | None = None
@@ -101,7 +101,7 @@ class Predictions(Source, Days):
     segments: Segments = []
     unit: Unit = "user_id"
     min_relevance: float | None = None
-    curve_points: int = Field(200, ge=2, le=limits.CURVE_POINTS)
+    curve_points: int = Field(default=200, ge=2, le=limits.CURVE_POINTS)
 
     @property
     def parsed(self) -> list[Metric]:

@@ -23,11 +23,11 @@ class _Online(Spec):
     """By default, the baseline of `[ranking]`."""
     start: date | None = None
     end: date | None = None
-    window_days: int = Field(7, ge=1, le=366)
-    alpha: float = Field(Design.alpha, gt=0, lt=0.5)
-    planned_users: int = Field(Design.planned_users, ge=2)
-    min_users: int = Field(100, ge=2)
-    detect: float = Field(Design.detect, gt=0)
+    window_days: int = Field(default=7, ge=1, le=366)
+    alpha: float = Field(default=Design.alpha, gt=0, lt=0.5)
+    planned_users: int = Field(default=Design.planned_users, ge=2)
+    min_users: int = Field(default=100, ge=2)
+    detect: float = Field(default=Design.detect, gt=0)
 
     @property
     def design(self) -> Design:
@@ -48,7 +48,7 @@ class AbTest(_Online):
     users: Source | None = None
     metrics: dict[str, OnlineMetric] = Field(min_length=1)
     primary: str | None = None
-    before_days: int = Field(14, ge=1, le=366)
+    before_days: int = Field(default=14, ge=1, le=366)
     segments: Segments = []
 
     @property

@@ -21,9 +21,9 @@ TIERS = ("offline", "replay", "interleaving", "abtest")
 
 
 class Funnel(Spec):
-    candidates: list[str] | None = Field(None, min_length=1)
+    candidates: list[str] | None = Field(default=None, min_length=1)
     """By default, every model but the baseline."""
-    replay_days: int = Field(7, ge=1, le=limits.DAYS)
+    replay_days: int = Field(default=7, ge=1, le=limits.DAYS)
 
 
 class Config(Spec):
@@ -37,7 +37,7 @@ class Config(Spec):
     split: Split | None = None
     replay: Replay | None = None
     ranking: Ranking = Field(default_factory=Ranking)
-    models: dict[str, Model] = Field({}, max_length=limits.MODELS)
+    models: dict[str, Model] = Field(default={}, max_length=limits.MODELS)
     predictions: Predictions | None = None
     layers: dict[str, dict[str, Experiment]] = {}
     interleaving: Interleaving | None = None

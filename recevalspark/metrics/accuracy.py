@@ -1,4 +1,4 @@
-"""Ranking metrics. Each is a formula over one user's hits p1 < p2 < ... <= k, of T relevant items."""
+"""Ranking metrics: formulas over one user's hits p1 < p2 < ... <= k, of T relevant items."""
 
 from collections.abc import Callable
 from functools import cached_property

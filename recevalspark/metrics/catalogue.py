@@ -92,11 +92,15 @@ class Catalogue:
         if any(metric.needs("categories") for metric in metrics):
             slots = slots.join(self._vectors(), "item_id", "left")
         if any(metric.needs("baseline") for metric in metrics):
-            theirs = self._slots(per_user.where(F.col("model") == self.baseline)).drop("model")
+            theirs = self._slots(per_user.where(F.col("model") == F.lit(self.baseline))).drop(
+                "model"
+            )
             theirs = theirs.withColumnRenamed("position", "baseline_position")
             slots = slots.join(theirs, [*self.keys, "item_id"], "left")
         values = [
-            metric.family.formula(F.col("position") <= metric.k, metric.k).alias(metric.column)
+            metric.family.formula(F.col("position") <= F.lit(metric.k), metric.k).alias(
+                metric.column
+            )
             for metric in metrics
         ]
         row = [*self.keys, "model"]

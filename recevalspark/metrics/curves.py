@@ -24,7 +24,7 @@ def threshold_curves(fold: str | None, model: str, sweep: Sweep) -> list[Point]:
 
 
 def calibration_curves(rows: DataFrame) -> list[Point]:
-    """The mean label (y) by the mean score (x), in bins of equal log-odds, which suit rare clicks."""
+    """The mean label (y) by the mean score (x), in bins of equal log-odds, for rare clicks."""
     score = F.least(F.greatest("score", F.lit(1e-6)), F.lit(1 - 1e-6))
     weight = F.sum("weight")
     bins = (

@@ -47,7 +47,7 @@ class Estimator:
     def scores(
         self, rows: DataFrame, by_fold: bool, cluster: str | None, weight: str | None = None
     ) -> list[Score]:
-        """`cluster` names the independent unit. Without it, each row is one, or `weight` of them."""
+        """`cluster` names the independent unit; without it, a row is one, or `weight` many."""
         if not self.terms:
             return []
         groups = [*["fold"] * by_fold, "model", "segment"]
@@ -79,12 +79,13 @@ class Estimator:
     def _beside_baseline(self, rows: DataFrame) -> DataFrame:
         """Copy the baseline's rows to every model."""
         model = F.col("model")
-        owners = F.when(model == self.baseline, F.array(*map(F.lit, self.models)))
+        is_baseline = model == F.lit(self.baseline)
+        owners = F.when(is_baseline, F.array(*map(F.lit, self.models)))
         rows = rows.withColumn("_owner", F.explode(owners.otherwise(F.array(model))))
         return rows.withColumns(
             {
                 "_own": model == F.col("_owner"),
-                "_base": model == self.baseline,
+                "_base": is_baseline,
                 "model": F.col("_owner"),
             }
         )

@@ -20,10 +20,10 @@ class Gate(Spec):
     check: str | None = None
     min: float | None = None
     max: float | None = None
-    max_loss: float | None = Field(None, ge=0, lt=1)
-    max_fall: float | None = Field(None, ge=0, lt=1)
-    trailing_days: int = Field(7, ge=1, le=366)
-    min_n: int = Field(30, ge=1)
+    max_loss: float | None = Field(default=None, ge=0, lt=1)
+    max_fall: float | None = Field(default=None, ge=0, lt=1)
+    trailing_days: int = Field(default=7, ge=1, le=366)
+    min_n: int = Field(default=30, ge=1)
     segment: str = EVERYBODY
     models: list[str] | None = None
     tiers: list[Literal["offline", "replay", "predictions"]] | None = None

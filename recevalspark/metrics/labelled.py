@@ -16,7 +16,7 @@ from recevalspark.sources.values import number
 def standard_rows(
     frame: DataFrame, scores: Mapping[str, str], segments: Sequence[str]
 ) -> DataFrame:
-    """A row for each model's prediction. `_row` is the same for the predictions of one input row."""
+    """A row for each model's prediction. `_row` says which input row it came from."""
     require(frame, ["label", *scores.values()], "The predictions table")
     kinds = types(frame)
 

@@ -32,7 +32,7 @@ class OutcomePlan:
     keep_items: bool
 
     def run(self, models: Mapping[str, Lists], fallbacks: Mapping[str, Lists]) -> DataFrame:
-        """Each model's lists are joined beside the truth, and only then become rows of their own."""
+        """Every model's lists are joined beside the truth before they become rows."""
         users = self._users()
         own = users.columns
         entries = []
@@ -42,7 +42,10 @@ class OutcomePlan:
             if name in fallbacks:
                 users = self._join(users, fallbacks[name], f"_spare{index}")
                 spare = F.col(f"_spare{index}.items")
-            fields = [F.lit(name).alias("model"), f"_own{index}.items", f"_own{index}.fault"]
+            fields = [
+                F.lit(name).alias("model"),
+                *(F.col(f"_own{index}.{x}") for x in ("items", "fault")),
+            ]
             if fallbacks:
                 fields.append(F.when(F.lit(name in fallbacks), spare).alias("spare"))
             entries.append(F.struct(*fields))

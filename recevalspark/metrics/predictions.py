@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from pyspark.sql import DataFrame, Row, Window
+from pyspark.sql import Column, DataFrame, Row, Window
 from pyspark.sql import functions as F
 
 from recevalspark import limits
@@ -143,7 +143,8 @@ class Predictions(Result):
         """Errors are clustered by user where rows have one."""
         score, weight = F.col("score"), F.col("weight")
         row = Prediction(F.col("label"), score, (score >= self._options.threshold).cast("int"))
-        terms, columns = [], {}
+        terms = []
+        columns: dict[str, Column] = {}
         for metric in self._of(POINTWISE):
             names = f"_{metric.column}_y", f"_{metric.column}_n"
             columns |= {

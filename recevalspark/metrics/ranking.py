@@ -116,9 +116,9 @@ class Ranking(Result):
         """A row for each model and user with truth. Lengths and hits stop at the deepest k."""
         rows = self._with_accuracy(self._rows) if self._deferred else self._rows
         return rows.select(
-            quoted(dict.fromkeys(["model", *self._plan.keys, *self.summariser.segments]))
-            + ["n_relevant", "list_length", F.array_min("positions").alias("first_hit")]
-            + [metric.column for metric in self._metrics if metric.family.name not in EXPOSURE]
+            *quoted(dict.fromkeys(["model", *self._plan.keys, *self.summariser.segments])),
+            *("n_relevant", "list_length", F.array_min("positions").alias("first_hit")),
+            *(metric.column for metric in self._metrics if metric.family.name not in EXPOSURE),
         )
 
     @cached_property

@@ -12,18 +12,18 @@ from recevalspark.records import EVERYBODY
 
 NO_VALUE = "(none)"
 
-_TAKEN = frozenset(
-    "user_id item_id request_id day fold model segment run_id items rank score label weight arm "
-    "relevance timestamp count length position grade grades n_relevant list_length first_hit "
-    "nth gains positions places seen relevant repeats fault own gone term".split()
-)
+_TAKEN = """
+    user_id item_id request_id day fold model segment run_id items rank score label weight arm
+    relevance timestamp count length position grade grades n_relevant list_length first_hit nth
+    gains positions places seen relevant repeats fault spare gone term source total k range
+""".split()
 
 
 def check_names(names: Sequence[str]) -> None:
     for name in names:
         if name.lower() in _TAKEN:
             raise InputError(
-                f"{name!r} is a column of recevalspark's own and cannot be a segment or a `by` key. "
+                f"{name!r} is a reserved name and cannot be a segment or a `by` key. "
                 f'Give it another name, as in columns.user_{name} = "{name}".'
             )
 

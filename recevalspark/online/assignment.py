@@ -62,7 +62,9 @@ def audit(assignments: DataFrame, layers: Sequence[Layer]) -> list[Check]:
     }
     code = F.lit(None).cast("int")
     for (layer, experiment, arm), (_, number) in codes.items():
-        here = F.col("experiment").eqNullSafe(experiment) & F.col("arm").eqNullSafe(arm)
+        here = F.col("experiment").eqNullSafe(F.lit(experiment)) & F.col("arm").eqNullSafe(
+            F.lit(arm)
+        )
         code = F.when((F.col("layer") == layer) & here, number).otherwise(code)
     coded = assignments.select("user_id", "layer", code.alias("code"))
     cells, counts = [], []

@@ -49,7 +49,7 @@ def compare_teams(
     windows: Windows | None,
     design: Design,
 ) -> Preferences:
-    """`slots` have `user_id`, `request_id`, `team`, `rank`, `credit` and, for windows, `timestamp`."""
+    """`slots` have `user_id`, `request_id`, `team`, `rank`, `credit` and maybe `timestamp`."""
     rows = {
         row.team: row for row in _totals(_votes(slots, baseline, candidates, windows)).collect()
     }

@@ -24,13 +24,13 @@ class OnlineMetric(Spec):
     numerator: str | None = None
     denominator: str = "1"
     where: str | None = None
-    window_days: int | None = Field(None, ge=1, le=366)
-    day: int | None = Field(None, ge=1, le=366)
-    cap: float | None = Field(None, gt=0, lt=1)
+    window_days: int | None = Field(default=None, ge=1, le=366)
+    day: int | None = Field(default=None, ge=1, le=366)
+    cap: float | None = Field(default=None, gt=0, lt=1)
     cuped: bool = False
     covariate: str | None = None
     good: Literal["higher", "lower"] = "higher"
-    tolerated_loss: float | None = Field(None, ge=0, lt=1)
+    tolerated_loss: float | None = Field(default=None, ge=0, lt=1)
 
     @model_validator(mode="after")
     def _keys_suit_the_kind(self) -> Self:
@@ -92,7 +92,7 @@ class Windows:
     def per_user(
         self, exposed: DataFrame, events: DataFrame, metrics: Mapping[str, OnlineMetric]
     ) -> DataFrame:
-        """`exposed`, with each metric's columns: 0 with no events, null while its window is open."""
+        """Add each metric's columns: 0 with no events, and null while its window is open."""
         align = aligner([exposed, events])
         exposed = align(exposed)
         start = F.col("exposed_at")

@@ -5,8 +5,8 @@ from recevalspark.errors import NotReady
 from recevalspark.metrics.gates import blocked
 from recevalspark.pipelines.context import Outcome
 from recevalspark.pipelines.daily import dated
-from recevalspark.report.advice import advice
 from recevalspark.records import FAIL
+from recevalspark.report.advice import advice
 from recevalspark.sources.days import Span
 from recevalspark.store.published import Published
 

@@ -54,7 +54,11 @@ def _ready_log(run: Run, settings: Settings, late: int) -> tuple[EventLog, Span]
         source = run.input("predictions", settings, days)
         clock = clock_of(source, required=False)
         scores = {f"_score{i}": sql for i, sql in enumerate(settings.score_columns.values())}
-        required = ["label", *settings.segments, *filter(None, [clock, not scores and "score"])]
+        required = [
+            "label",
+            *settings.segments,
+            *filter(None, [clock, None if scores else "score"]),
+        ]
         optional = ["weight", "model", "user_id", "item_id", "request_id"]
         return run.log(source, source.read(required, optional, scores), [], clock)
 

@@ -34,7 +34,7 @@ def job_settings(spark: SparkSession, timezone: str) -> dict[str, str]:
 
 
 def start_session(name: str, verbose: bool = False) -> SparkSession:
-    """Under `spark-submit` the submitter's settings win. Alone, a local session fills the machine."""
+    """Under `spark-submit` the submitter's settings win. Alone, it uses the whole machine."""
     if active := SparkSession.getActiveSession():
         return active
     builder = SparkSession.builder.config("spark.python.sql.dataFrameDebugging.enabled", False)
@@ -47,7 +47,7 @@ def start_session(name: str, verbose: bool = False) -> SparkSession:
     if "PYSPARK_GATEWAY_PORT" not in os.environ:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-        builder = builder.appName(f"recevalspark {name}").config(map=local_settings(verbose))
+        builder = builder.appName(f"recevalspark {name}").config(map={**local_settings(verbose)})
     spark = builder.getOrCreate()
     is_local = str(spark.conf.get("spark.master")).startswith("local")
     if is_local and spark.conf.get("spark.sql.shuffle.partitions", None) is None:

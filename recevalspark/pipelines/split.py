@@ -14,7 +14,7 @@ def split(run: Run) -> Outcome:
     day, folds = cut.days.last, cut.folds
 
     def filed(rows: DataFrame) -> DataFrame:
-        # `day` names the partition, so a log that is dated by day alone keeps it under another name.
+        # `day` names the partition, so a log dated by day alone keeps it under another name.
         if not has(rows, "timestamp"):
             rows = rows.withColumnRenamed("day", "event_day")
         return rows.withColumns({"fold": folds.name_of(F.col("fold")), "day": F.lit(day)})

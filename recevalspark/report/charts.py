@@ -113,7 +113,7 @@ class Charts:
         return figures
 
     def effects(self, effects: Sequence[Effect]) -> Figure | None:
-        traces = []
+        traces: list[Figure] = []
         for arm in dict.fromkeys(effect.arm for effect in effects):
             known = [
                 (e.metric, e.lift, e.seq_lift_low, e.seq_lift_high)

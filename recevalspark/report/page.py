@@ -7,9 +7,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from recevalspark.errors import InputError
-from recevalspark.report.advice import advice
 from recevalspark.records import EVERYBODY
 from recevalspark.report import text
+from recevalspark.report.advice import advice
 from recevalspark.report.charts import Charts
 from recevalspark.report.history import TRAILING_DAYS, History
 from recevalspark.sources.days import Span

@@ -1,7 +1,7 @@
 """Numbers as people read them, in the terminal and in the report."""
 
-from collections.abc import Callable, Iterable
 from collections import Counter
+from collections.abc import Callable, Iterable
 
 from recevalspark.records import Count
 

@@ -72,7 +72,7 @@ class Layer:
             if other.buckets[0] < one.buckets[1]:
                 raise InputError(
                     f"Layer {self.name}: the buckets of {one.name} {list(one.buckets)} and "
-                    f"{other.name} {list(other.buckets)} overlap. Move one, or give it another layer."
+                    f"{other.name} {list(other.buckets)} overlap. Move one, or use another layer."
                 )
 
     def arm_salt(self, experiment: Experiment) -> str:

@@ -21,7 +21,7 @@ def _table(world: World, day: int, users: Ints, **columns: Any) -> pa.Table:
 
 
 def interactions(world: World) -> pa.Table:
-    """Three picks a visit. The log runs one day past the world's end, which makes that day whole."""
+    """Three picks a visit. One more day follows the world's last, to show that it is whole."""
     tables = []
     for day in range(world.days + 1):
         visitors = world.visitors(day)

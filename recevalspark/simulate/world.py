@@ -84,4 +84,5 @@ class World:
 
 def attraction(appeal: Floats) -> Floats:
     """The chance of a click on an item that is looked at."""
-    return 1 / (1 + np.exp(5.0 - appeal))
+    chance: Floats = 1 / (1 + np.exp(5.0 - appeal))
+    return chance

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from itertools import islice
@@ -58,8 +59,8 @@ class Delimited:
         frames = {}
         for (names, not_data), uris in layouts.items():
             schema = T.StructType([T.StructField(n, T.StringType()) for n in (*names, _SPARE)])
-            rows = load(uris if len(layouts) > 1 else None, schema, self._options)
-            frames[uris[0]] = self._data_rows(rows, names, not_data)
+            loaded = load(uris if len(layouts) > 1 else None, schema, self._options)
+            frames[uris[0]] = self._data_rows(loaded, names, not_data)
         return frames
 
     def hint(self, uri: str, column: str) -> str:
@@ -132,9 +133,9 @@ class Delimited:
         return rows.where(keep).drop(_SPARE)
 
     def _is_rows(self, line: Column, names: Cells) -> Column:
-        """Whether the text after the last line break has as many separators as a whole row."""
-        last = F.substring_index(line, "\n", -1)
-        return F.substring_index(last, self._separator, len(names) - 1) != last
+        """Whether the text after the last line break has just the fields of a whole row."""
+        last = F.substring_index(F.regexp_replace(line, r"\s+$", ""), "\n", -1)
+        return F.size(F.split(last, re.escape(self._separator))) == len(names)
 
 
 def file_name() -> Column:

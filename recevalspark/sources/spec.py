@@ -20,7 +20,7 @@ class Partition(Spec):
     column: str
     format: str = "yyyy-MM-dd"
     timezone: Zone | None = None
-    late_days: int = Field(0, ge=0, le=60)
+    late_days: int = Field(default=0, ge=0, le=60)
     allow_gaps: bool = False
 
     @field_validator("format")
@@ -32,11 +32,11 @@ class Partition(Spec):
 
 
 class Source(Spec):
-    path: str | None = Field(None, min_length=1)
-    table: str | None = Field(None, min_length=1)
+    path: str | None = Field(default=None, min_length=1)
+    table: str | None = Field(default=None, min_length=1)
     format: str = "parquet"
     options: dict[str, str | bool | int | float] = {}
-    skip_rows: int = Field(0, ge=0, le=100)
+    skip_rows: int = Field(default=0, ge=0, le=100)
     columns: dict[str, str] = {}
     time_format: str | None = None
     where: str | None = None

@@ -50,7 +50,7 @@ def arm_effects(
         effects.append(effect)
         effect.n, effect.control_n = (samples[a].n if a in samples else 0 for a in (arm, control))
         own, base = values.get(arm), values.get(control)
-        effect.value, effect.control_value = own and own.value, base and base.value
+        effect.value, effect.control_value = (each.value if each else None for each in (own, base))
         if own and base:
             errors = samples[arm].error(own), samples[control].error(base)
             sizes = effect.n, effect.control_n

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 from py4j.protocol import Py4JJavaError
 from pyspark.sql import SparkSession
@@ -119,7 +119,7 @@ class HadoopFiles(Files):
 
     @_os_errors()
     def __init__(self, uri: str, spark: SparkSession) -> None:
-        self._jvm: Any = spark._jvm
+        self._jvm = cast(Any, spark._jvm)
         self._package = self._jvm.org.apache.hadoop.fs
         self._path = self._package.Path
         self._settings = _hadoop_settings(spark)

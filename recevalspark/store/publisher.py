@@ -43,13 +43,13 @@ class Publisher:
     def __exit__(self, *_: object) -> None:
         # If even this fails, the old copies stay where they are for the next run to put back.
         with suppress(OSError):
-            if self._asides(self._staging.folder):
-                with self._staging.turn():
-                    self._restore(self._staging.folder)
-        self._staging.stop()
-        with suppress(OSError):
-            if not self._asides(self._staging.folder):
-                self._files.delete(self._staging.folder)
+            try:
+                if self._asides(self._staging.folder):
+                    with self._staging.turn():
+                        self._restore(self._staging.folder)
+            finally:
+                self._staging.stop()
+            self._files.delete(self._staging.folder)
 
     def claim(self, days: Iterable[date]) -> None:
         for day in days:

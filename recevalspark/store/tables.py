@@ -77,8 +77,8 @@ TABLES = {
     "replay": (*_SCORED, "per_user", RUNS),
     "predictions": (*_SCORED, RUNS),
     "assign": ("audit", "quality", "assignments", RUNS),
-    "interleaving": _ONLINE + (RUNS,),
-    "abtest": _ONLINE + (RUNS,),
+    "interleaving": (*_ONLINE, RUNS),
+    "abtest": (*_ONLINE, RUNS),
     "funnel": ("verdicts", RUNS),
 }
 """Each job's tables, in the order in which they are replaced.

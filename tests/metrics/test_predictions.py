@@ -1,0 +1,171 @@
+import math
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import stats
+from sklearn import metrics as sk
+
+import recevalspark as rs
+from tests.support import frame, values
+
+ROWS = "score double, label double"
+
+
+@pytest.mark.parametrize("decimals", [1, 9])
+def test_values_equal_scikit_learn(spark, decimals):
+    rng = np.random.default_rng(decimals)
+    label = rng.random(3000) < 0.3
+    score = np.clip(0.3 * label + 0.7 * rng.random(3000), 0.1, 0.9).round(decimals)
+    weight, shop, user = (
+        rng.integers(0, 5, 3000) / 2,
+        rng.integers(2, size=3000),
+        rng.integers(80, size=3000),
+    )
+    rows = zip(*(x.tolist() for x in (score, label, weight, shop, user)), strict=True)
+    table = frame(spark, "score double, label boolean, weight double, shop int, user_id int", rows)
+    references = {
+        "accuracy": lambda y, s, **w: sk.accuracy_score(y, s >= 0.5, **w),
+        "precision": lambda y, s, **w: sk.precision_score(y, s >= 0.5, **w),
+        "recall": lambda y, s, **w: sk.recall_score(y, s >= 0.5, **w),
+        "f1": lambda y, s, **w: sk.f1_score(y, s >= 0.5, **w),
+        "logloss": sk.log_loss,
+        "rmse": sk.root_mean_squared_error,
+        "mae": sk.mean_absolute_error,
+        "roc_auc": sk.roc_auc_score,
+        "pr_auc": sk.average_precision_score,
+    }
+    result = rs.evaluate_predictions(table.repartition(3), [*references, "gauc"], segments=["shop"])
+    for segment, inside in (("all", shop >= 0), ("shop=1", shop == 1)):
+        expected = {
+            name: metric(label[inside] * 1, score[inside], sample_weight=weight[inside])
+            for name, metric in references.items()
+        }
+        own = [inside & (user == each) for each in range(80)]
+        own = [rows for rows in own if len(set(label[rows & (weight > 0)])) == 2]
+        aucs = [sk.roc_auc_score(label[r], score[r], sample_weight=weight[r]) for r in own]
+        expected["gauc"] = np.average(aucs, weights=[weight[r].sum() for r in own])
+        assert values(result, segment) == approx(expected, abs=1e-9)
+
+    fpr, tpr, thresholds = sk.roc_curve(label, score, sample_weight=weight, drop_intermediate=False)
+    roc = [point for point in result.points if point.curve == "roc"]
+    assert 5 < len(roc) <= 202
+    for point in roc[1:]:
+        index = np.flatnonzero(thresholds >= point.threshold)[-1]
+        assert (point.x, point.y) == approx((fpr[index], tpr[index]))
+
+
+@pytest.fixture(scope="module")
+def cases(spark):
+    rows = {
+        "binned": [(0.9, 1, 1), (0.8, 0, 1), (0.7, 1, 1), (0.6, 0, 1)],
+        "one class": [(0.1, 0, 1), (0.2, 0, 1), (0.3, 0, 1)],
+        "nothing positive": [(0.2, 1, 1), (0.1, 0, 1)],
+        "float32": [(1.0, 0, 1), (0.5, 1, 1)],
+        "down-sampled": [(0.1, 1, 1), (0.1, 0, 9)],
+    }
+    schema = "kind string, score float, label int, weight int"
+    table = frame(spark, schema, [(kind, *row) for kind, own in rows.items() for row in own])
+    labels = [
+        "roc_auc",
+        "pr_auc",
+        "logloss",
+        "precision",
+        "recall",
+        "f1",
+        "accuracy",
+        "calibration",
+    ]
+    return rs.evaluate_predictions(table, labels, segments=["kind"])
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [
+        ("binned", {"roc_auc": 0.75, "pr_auc": 5 / 6}),
+        ("one class", {"roc_auc": None, "pr_auc": None, "logloss": -math.log(0.9 * 0.8 * 0.7) / 3}),
+        ("nothing positive", {"precision": None, "recall": 0, "f1": 0, "accuracy": 0.5}),
+        ("float32", {"logloss": -math.log(1e-15 * 0.5) / 2}),
+        ("down-sampled", {"calibration": 1, "logloss": 0.32508, "roc_auc": 0.5}),
+    ],
+)
+def test_hand_computed_values(cases, kind, expected):
+    found = values(cases, f"kind={kind}")
+    assert {name: found[name] for name in expected} == approx(expected, abs=1e-5)
+
+
+def test_global_and_grouped_auc_differ(spark):
+    rows = [
+        (1, 0.9, 1),
+        (1, 0.8, 0),
+        (2, 0.1, 1),
+        (2, 0.2, 0),
+        (2, 0.3, 0),
+        (2, 0.4, 0),
+        (3, 0.05, 0),
+    ]
+    with rs.evaluate_predictions(
+        frame(spark, f"user_id int, {ROWS}", rows), ["roc_auc", "gauc", "mrr"]
+    ) as result:
+        found = [(row.value, row.n) for row in result.summary.collect()]
+    assert found == [approx((0.6, 7)), approx((1 / 3, 2)), approx(((1 + 1 / 4) / 2, 2))]
+
+
+def test_logits_suit_auc_but_not_log_loss(spark):
+    table = frame(spark, ROWS, [(1.7, 1), (-0.3, 0)])
+    assert values(rs.evaluate_predictions(table, "roc_auc")) == {"roc_auc": 1}
+    with pytest.raises(rs.InputError, match=r"2 rows.*logloss needs probabilities"):
+        rs.evaluate_predictions(table, ["roc_auc", "logloss"])
+
+
+@pytest.mark.parametrize(
+    ("rows", "metric", "message"),
+    [
+        ([(3, 4), (2, 2), (math.nan, 5)], "rmse", "1 row with a null, NaN or infinite score"),
+        ([(0.3, None)], "mae", "1 row with a null, NaN or infinite label"),
+        ([(0.3, 4)], "roc_auc", "not 0 or 1"),
+        ([(0.3, 1)], "gauc", "no column 'user_id'"),
+    ],
+)
+def test_unusable_rows_are_refused_with_their_count(spark, rows, metric, message):
+    with pytest.raises(rs.InputError, match=message):
+        rs.evaluate_predictions(frame(spark, ROWS, rows), metric)
+
+
+def test_models_are_paired_by_row(spark):
+    old, new, rating = np.random.default_rng(0).normal(3, 1, (3, 50))
+    table = frame(spark, "old double, new double, label double", zip(old, new, rating, strict=True))
+    result = rs.evaluate_predictions(
+        table.repartition(2), "mae", scores=["old", "new"], baseline="old"
+    )
+    test = stats.ttest_rel(abs(new - rating), abs(old - rating))
+    [row] = result.comparisons.collect()
+    assert (row.p_value, row.diff_low, row.diff_high) == approx(
+        (test.pvalue, *test.confidence_interval())
+    )
+
+
+def test_the_calibration_curve_is_mean_label_by_mean_score(spark):
+    table = frame(spark, ROWS, [(0.01, 0), (0.01, 0), (0.8, 1), (0.8, 0)])
+    curves = rs.evaluate_predictions(table, "logloss").curves.where("curve = 'calibration'")
+    assert [(row.x, row.y) for row in curves.collect()] == [(0.01, 0), (0.8, 0.5)]
+
+
+@pytest.mark.parametrize("score", ["0.5", "0.5 + id * 1e-12", "if(id % 10 = 0, id / 1e5, 0.5)"])
+def test_bunched_scores_never_fill_one_window(spark, monkeypatch, score):
+    from recevalspark.metrics import areas
+
+    sizes, original = [], areas._with_running_totals
+
+    def spy(rows, groups):
+        sizes.extend(row["count"] for row in rows.groupBy(*groups).count().collect())
+        return original(rows, groups)
+
+    monkeypatch.setattr(areas, "_with_running_totals", spy)
+    table = spark.range(20_000).selectExpr(f"double({score}) AS score", "int(id % 3 = 0) AS label")
+    rows = table.collect()
+    expected = sk.roc_auc_score([row.label for row in rows], [row.score for row in rows])
+    assert values(rs.evaluate_predictions(table, "roc_auc")) == approx(
+        {"roc_auc": expected}, abs=1e-9
+    )
+    assert max(sizes) < 20_000 / 5

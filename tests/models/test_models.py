@@ -1,0 +1,151 @@
+import math
+import sys
+from collections import defaultdict
+
+import pytest
+from pytest import approx
+
+import recevalspark as rs
+from recevalspark.models.als import als
+from recevalspark.models.item_knn import item_knn
+from recevalspark.models.popular import random
+from recevalspark.models.task import Task
+from recevalspark.splits.folds import single_fold
+from tests import reference
+from tests.support import POPULAR, at, events, frame, march
+
+
+def task(spark, train, test, k=2):
+    rows = [(*row, False) for row in train] + [(*row, True) for row in test]
+    log = frame(spark, "user_id string, item_id string, held boolean", rows)
+    return Task(single_fold(log, "only", log.held), k)
+
+
+def test_item_knn_equals_cosine_by_hand(spark):
+    histories = {"u": "ab", "v": "abc", "w": "ac", "x": "cd", "y": "b", "z": "bd"}
+    train = [(user, item) for user, items in histories.items() for item in items]
+    users = defaultdict(set)
+    for user, item in train:
+        users[item].add(user)
+
+    def cosine(one, other):
+        return len(users[one] & users[other]) / math.sqrt(len(users[one]) * len(users[other]))
+
+    scores = [(item, sum(cosine(item, own) for own in "cd" if own != item)) for item in "abcd"]
+    lists = item_knn(task(spark, train, [("x", "a"), ("cold", "a")], k=3)).orderBy("rank").collect()
+    assert [(row.user_id, row.item_id) for row in lists] == [
+        ("x", i) for i in reference.by_score(scores)[:3]
+    ]
+
+
+def test_item_knn_caps_a_heavy_user(spark):
+    train = [("heavy", str(item)) for item in range(3000)]
+    assert item_knn(task(spark, train, [("heavy", "1")], k=100), max_history=5).count() == 5
+
+
+def test_als_learns_two_tastes_from_text_ids(spark):
+    train = [
+        (f"{t}{u}", f"{t}-{i}") for t in "ab" for u in range(8) for i in range(4) if (u + i) % 4
+    ]
+    test = [("a0", "a-0"), ("b1", "b-3"), ("cold", "a-0")]
+    lists = als(task(spark, train, test, k=4), rank=2, maxIter=4, seed=0).collect()
+    assert (
+        sorted((row.user_id, row.item_id[0]) for row in lists)
+        == [("a0", "a")] * 4 + [("b1", "b")] * 4
+    )
+
+
+def test_random_lists_are_distinct_items_and_spread_evenly(spark):
+    train, test = (
+        [("u", str(item)) for item in range(10)],
+        [(str(user), "0") for user in range(1000)],
+    )
+    lists = [row["items"] for row in random(task(spark, train, test, k=3)).collect()]
+    assert {len(set(items)) for items in lists} == {3}
+    assert [sum(str(i) in items for items in lists) for i in range(10)] == approx(
+        [300] * 10, abs=50
+    )
+
+
+def test_no_row_from_the_test_day_or_later_reaches_a_model(project, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    project.log(
+        [
+            (1, item, at(day, hour))
+            for day in range(1, 7)
+            for item, hour in ((0, 0), (1, 23.999), (9, 5))
+        ]
+    )
+    project.text(
+        "spy.py",
+        "seen = []\n"
+        "def recommend(train, users, k):\n"
+        "    rows = train.selectExpr('unix_seconds(timestamp)', 'item_id').collect()\n"
+        "    seen.append((min(rows)[0], max(rows)[0], {row[1] for row in rows}, users.columns, k))\n"
+        "    return users.selectExpr('user_id', 'array(7, 1) AS items')\n",
+    )
+    model = [
+        "models.popular={kind='python', function='spy:recommend'}",
+        "interactions.train_where=item_id < 9",
+    ]
+    outcome = project.run("replay", POPULAR, start=march(4), end=march(5), set=model)
+    expected = [
+        (at(d - 2, 0).timestamp(), int(at(d - 1, 23.999).timestamp()), {0, 1}, ["user_id"], 2)
+        for d in (4, 5)
+    ]
+    assert sys.modules.pop("spy").seen == expected
+    assert [score.value for score in outcome.scores] == approx(
+        [1, (1 / math.log2(3)) / (1 + 1 / math.log2(3))]
+    )
+
+
+def test_a_function_that_cannot_be_imported_is_an_input_error(project):
+    project.log()
+    with pytest.raises(rs.InputError, match="Cannot load nowhere:f"):
+        project.run("replay", POPULAR, set=["models.popular={kind='python', function='nowhere:f'}"])
+
+
+SNAPSHOTS = POPULAR.replace(
+    'popular]\nkind = "popular"', 'logged]\nkind = "snapshots"\npath = "lists"'
+)
+
+
+def hits(project):
+    rows = project.table("replay", "per_user")
+    return [(row["day"].day, row["model"], row["user_id"], row["hr_at_2"]) for row in rows]
+
+
+def test_the_latest_list_made_by_the_start_of_the_day_counts(project):
+    project.log([(user, "b", at(2, 10)) for user in (1, 2, 3, 4)] + [(1, "b", at(3))])
+    made = [(1, "a", at(2, 2)), (1, "b", at(2, 14)), (2, "a", at(1, 20)), (2, "b", at(2, 3))]
+    made += [(3, "b", at(1, 2.9)), (4, "b", at(1, 3))]
+    project.parquet(
+        "lists/a.parquet", "user_id item_id generated_at score", [(*row, 1.0) for row in made]
+    )
+    project.run("replay", SNAPSHOTS, march(2), set=['day_starts_at="03:00"'])
+    assert [row[2:] for row in hits(project)] == [("1", 0), ("2", 1), ("3", 0), ("4", 1)]
+
+
+def test_daily_snapshots_by_model_with_an_offset_and_a_fallback(project):
+    project.log(
+        [(1, "p", at(1)), (1, "a", at(2)), (2, "p", at(2)), (1, "b", at(3)), (1, "b", at(4))]
+    )
+    project.text("lists/ds=20260301/a.csv", 'uid,model,recs\n1,m1,"[""a""]"\n1,m2,"[\'x\']"\n')
+    project.text("lists/ds=20260302/a.csv", 'uid,model,recs\n1,m1,"[""a""]"\n1,m2,"[\'b\']"\n')
+    keys = 'format = "csv"\ncolumns = { user_id = "uid", items = "recs", day = "ds" }\nday_offset = 1\nfallback = "popular"'
+    project.run("replay", SNAPSHOTS + keys, start=march(2), end=march(3))
+    assert sorted(hits(project)) == [
+        (2, "m1", "1", 1), (2, "m1", "2", 1), (2, "m2", "1", 0), (2, "m2", "2", 1), (3, "m1", "1", 0), (3, "m2", "1", 1),
+    ]  # fmt: skip
+    counts = project.table(
+        "replay", "quality", "subject = 'm1' AND \"check\" = 'users_with_fallback'"
+    )
+    assert [row["count"] for row in counts] == [1, 0]
+
+
+def test_a_day_with_truth_and_no_list_at_all_is_not_ready(project):
+    project.log(events())
+    project.parquet("lists/a.parquet", "user_id items day", [(1, [1], at(3).date())])
+    with pytest.raises(rs.NotReady, match="'logged' has no list for 2026-03-04"):
+        project.run("replay", SNAPSHOTS, start=march(3), end=march(4))
+    assert not list((project.root / "out").iterdir())
