@@ -1,0 +1,1 @@
+"""What `scripts/bench` runs. See docs/performance.md."""

@@ -1,0 +1,37 @@
+"""Times recevalspark beside its peers. Run it on a machine that is doing nothing else."""
+
+import argparse
+import os
+from pathlib import Path
+
+from benchmarks import growth, online, races
+from benchmarks.harness import Bench
+
+WORKLOADS = {
+    work.__name__: work
+    for work in (
+        *(races.scored, races.sparse, races.shapes, races.snapshots, races.popular, races.auc),
+        *(races.nightly, races.libraries, online.assign, online.abtest, online.sensitivity),
+        *(growth.tenfold, growth.skew, growth.backfill, growth.wide, growth.jobs),
+    )
+}
+
+parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
+parser.add_argument(
+    "workloads", nargs="*", help=f"default: scored. Or all, or: {', '.join(WORKLOADS)}"
+)
+parser.add_argument("--repeats", type=int, default=3, help="timed runs of each side")
+parser.add_argument("--scale", type=float, default=1.0, help="multiplies the inputs' sizes")
+parser.add_argument("--folder", type=Path, default=Path(__file__).parents[2] / "out/bench")
+arguments = parser.parse_args()
+names = list(WORKLOADS) if arguments.workloads == ["all"] else arguments.workloads or ["scored"]
+if unknown := set(names) - set(WORKLOADS):
+    parser.error(f"unknown workload: {', '.join(unknown)}")
+
+arguments.folder.mkdir(parents=True, exist_ok=True)
+bench = Bench(arguments.folder.resolve(), arguments.repeats, arguments.scale)
+print(
+    f"Spark {bench.spark.version} on {os.cpu_count()} cores. Median, its multiple of the first, all runs."
+)
+for name in names:
+    WORKLOADS[name](bench)

@@ -1,0 +1,100 @@
+"""Sessions, clocks and the table of results."""
+
+import math
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pyspark.sql import DataFrame, SparkSession
+
+from recevalspark.pipelines.session import start_session
+
+Values = Mapping[str, float]
+Work = Callable[[], Values | None]
+
+
+@dataclass
+class Bench:
+    folder: Path
+    repeats: int
+    scale: float
+
+    @cached_property
+    def spark(self) -> SparkSession:
+        """The session that the command starts, with a 4 GB driver. Every side runs in it."""
+        os.environ["SPARK_DRIVER_MEMORY"] = "4g"
+        return start_session("bench")
+
+    def size(self, full: int) -> int:
+        return max(int(full * self.scale), 1)
+
+    def data(self, name: str, make: Callable[[], DataFrame], *partitions: str) -> str:
+        """The path of a Parquet table, which is written once and then reused."""
+        path = self.folder / f"{name}-x{self.scale:g}"
+        if not (path / "_SUCCESS").exists():
+            make().write.mode("overwrite").partitionBy(*partitions).parquet(str(path))
+        return str(path)
+
+    def read(self, *paths: str) -> Work:
+        """The floor: decode every column, and do nothing else."""
+
+        def work() -> None:
+            for path in paths:
+                self.spark.read.parquet(path).write.format("noop").mode("overwrite").save()
+
+        return work
+
+    def config(self, name: str, body: str) -> str:
+        path = self.folder / f"{name}.toml"
+        path.write_text(f'output = "{self.folder}/out/{name}"\n{body}')
+        return str(path)
+
+    def race(
+        self,
+        title: str,
+        sides: Mapping[str, Work],
+        once: tuple[str, ...] = (),
+        cold: tuple[str, ...] = (),
+    ) -> None:
+        """Warm every side up, check that their values agree, then time them in turns.
+
+        The first side is ours. Sides named in `once` take minutes, and are timed once. Those
+        in `cold` get no warm-up of their own either.
+        """
+        values = {name: work() for name, work in sides.items() if name not in cold}
+        ours = next(iter(values.values())) or {}
+        for name, theirs in values.items():
+            for metric, value in (theirs or {}).items():
+                tolerance = 1e-4 if metric.endswith("(binned)") else 1e-9
+                mine = ours[metric.removesuffix(" (binned)")]
+                if not math.isclose(value, mine, abs_tol=tolerance):
+                    raise SystemExit(f"{title}: {metric} is {value} for {name} and {mine} for us")
+        times: dict[str, list[float]] = {name: [] for name in sides}
+        for turn in range(self.repeats):
+            for name, work in sides.items():
+                if not (turn and name in once + cold):
+                    began = time.perf_counter()
+                    work()
+                    times[name].append(time.perf_counter() - began)
+        print(f"\n{title}")
+        first = statistics.median(next(iter(times.values())))
+        for name, own in times.items():
+            median, every = statistics.median(own), " ".join(f"{each:.1f}" for each in own)
+            print(f"  {name:<32}{median:7.1f} s {median / first:6.2f}x   ({every})", flush=True)
+
+
+def command(*arguments: str) -> str:
+    """Run a module in a process of its own, and give the last line that it prints."""
+    environment = os.environ | {"SPARK_DRIVER_MEMORY": "4g"}
+    done = subprocess.run(
+        [sys.executable, "-m", *arguments], capture_output=True, text=True, env=environment
+    )
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    return done.stdout.splitlines()[-1]
