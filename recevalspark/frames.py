@@ -60,6 +60,11 @@ def count_if(**conditions: Column) -> list[Column]:
     return [F.count_if(condition).alias(name) for name, condition in conditions.items()]
 
 
+def doubles(values: Iterable[float]) -> Column:
+    """A constant array that is one literal in the plan, however long it is."""
+    return F.split(F.lit(",".join(map(repr, values))), ",").cast("array<double>")
+
+
 def to_frame(
     spark: SparkSession, record: type, rows: Iterable[Any], columns: Sequence[str] = ()
 ) -> DataFrame:

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from itertools import accumulate
+from math import log2
 
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
+from recevalspark.frames import doubles
 from recevalspark.metrics.names import Registry
 
 ACCURACY = Registry()
@@ -99,7 +102,10 @@ def _ndcg(hits: Hits, gain: Callable[[Column], Column]) -> Column:
 @ranking_metric("ndcg")
 def ndcg(hits: Hits) -> Column:
     """The sum of 1 / log2(pi + 1), over the same for min(k, T) hits at the top."""
-    return _ndcg(hits, lambda _: F.lit(1.0))
+    if hits.k is None:
+        return _ndcg(hits, lambda _: F.lit(1.0))
+    ideals = doubles(accumulate(1 / log2(position + 1) for position in range(1, hits.k + 1)))
+    return hits.sum(1 / F.log2(hits.position + 1)) / ideals[hits.possible - 1]
 
 
 @ranking_metric("ndcg_graded", "grades")

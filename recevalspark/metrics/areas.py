@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pyspark.sql import Column, DataFrame, Row, Window
 from pyspark.sql import functions as F
 
+from recevalspark.frames import doubles
 from recevalspark.metrics.names import Registry
 from recevalspark.records import EVERYBODY
 
@@ -18,7 +19,7 @@ AREAS = Registry()
 GROUPED = Registry()
 
 _ROWS_IN_RANGE = 2_000
-_FEWEST_LEVELS, _MOST_LEVELS = 4, 12
+_FEWEST_LEVELS, _MOST_LEVELS = 4, 10
 _SAMPLE_FOR_RANGE = 16
 
 
@@ -85,7 +86,9 @@ def sweeps(
         .withColumns({"tp": tp + F.col("tp_above"), "fp": fp + F.col("fp_above")})
     )
     along = F.coalesce(F.try_divide(tp, "all_pos") + F.try_divide(fp, "all_neg"), F.lit(0.0))
-    stretch = F.when(F.col("segment") == EVERYBODY, F.ceil(along * (points / 2))).otherwise(0)
+    stretch = F.ceil(along * (points / 2))
+    if "segment" in groups:
+        stretch = F.when(F.col("segment") == EVERYBODY, stretch).otherwise(0)
     sums = swept.groupBy(stretch.alias("stretch"), *groups).agg(
         _margin().alias("margin"),
         F.sum(F.col("pos") * F.try_divide(tp, tp + fp)).alias("precision"),
@@ -134,8 +137,7 @@ def _with_range(rows: DataFrame, cuts: list[float]) -> DataFrame:
     rows = rows.withColumn("range", F.lit(0))
     step = (len(cuts) + 1) // 2
     while step:
-        level = F.split(F.lit(",".join(map(repr, cuts[step - 1 :: 2 * step]))), ",")
-        higher = F.col("score") >= level.cast("array<double>")[F.col("range")]
+        higher = F.col("score") >= doubles(cuts[step - 1 :: 2 * step])[F.col("range")]
         rows = rows.withColumn("range", 2 * F.col("range") + higher.cast("int"))
         step //= 2
     return rows
@@ -145,8 +147,8 @@ def _range_offsets(rows: DataFrame, groups: Sequence[str]) -> DataFrame:
     totals = rows.groupBy("range", *groups).agg(
         F.sum("pos").alias("pos"), F.sum("neg").alias("neg")
     )
-    # A group may be all constants. One key that is not spares Spark's warning about a window with
-    # no partition, which does not apply to a few thousand totals.
+    # There may be no group. The first key spares Spark's warning about a window with no partition,
+    # which does not apply to a thousand totals.
     group = Window.partitionBy(F.col("range") < 0, *groups).orderBy(F.desc("range"))
     above = group.rowsBetween(Window.unboundedPreceding, -1)
     whole = group.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)

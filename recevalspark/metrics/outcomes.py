@@ -12,7 +12,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from recevalspark.frames import has, present, quoted
-from recevalspark.metrics.lists import as_arrays
+from recevalspark.metrics.arrays import as_arrays
 from recevalspark.metrics.slots import probably_among
 from recevalspark.metrics.truth import relevant_items
 from recevalspark.models.task import Lists, SharedLists
@@ -30,6 +30,7 @@ class OutcomePlan:
     graded: bool
     seen: Training | None
     keep_items: bool
+    heap: bool
 
     def run(self, models: Mapping[str, Lists], fallbacks: Mapping[str, Lists]) -> DataFrame:
         """Every model's lists are joined beside the truth before they become rows."""
@@ -88,7 +89,7 @@ class OutcomePlan:
             depth = None if self.seen else self.depth
             if self.seen and has(rows, "score") and on == self.keys:
                 rows, depth = rows.join(self._seen_rows, [*on, "item_id"], "left_anti"), self.depth
-            arrays = as_arrays(rows, on, depth)
+            arrays = as_arrays(rows, on, depth, self.heap)
         items = F.col("items")
         if self.seen and self.depth:
             items = F.slice(items, 1, self.depth + F.coalesce(F.array_size("seen"), F.lit(0)))

@@ -177,11 +177,12 @@ class Predictions(Result):
 
     @cached_property
     def _sweeps(self) -> dict[tuple[str | None, str, str], Sweep]:
-        # Joins drop null keys, so rows without a fold travel under an empty name.
-        rows = self._weighed().withColumn("fold", F.coalesce("fold", F.lit("")))
+        """Only the columns that tell groups apart travel with the rows."""
+        keys = [name for name in _GROUPS if len({row[name] for row in self._census}) > 1]
         size = sum(row.rows for row in self._census)
-        found = sweeps(rows, _GROUPS, size, self._options.curve_points) if size else {}
-        return {(fold or None, model, segment): x for (fold, model, segment), x in found.items()}
+        found = sweeps(self._weighed(), keys, size, self._options.curve_points) if size else {}
+        groups = {tuple(row[name] for name in keys): row for row in self._census}
+        return {(groups[k].fold, groups[k].model, groups[k].segment): x for k, x in found.items()}
 
     def _areas(self) -> list[Score]:
         return [

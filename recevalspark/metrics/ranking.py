@@ -1,7 +1,7 @@
 """`evaluate_ranking`: lists and truth in, per-user values and their summary out."""
 
 from collections import ChainMap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -13,8 +13,10 @@ from recevalspark.frames import cached, count_if, present, quoted, refusals, uni
 from recevalspark.metrics import segments as segmenting
 from recevalspark.metrics.accuracy import ACCURACY
 from recevalspark.metrics.arguments import Frames, Recs
+from recevalspark.metrics.arrays import FAULTS
 from recevalspark.metrics.catalogue import EXPOSURE, PER_LIST, Catalogue
-from recevalspark.metrics.lists import FAULTS, defects, row_checks
+from recevalspark.metrics.heap import UNSETTLED, has_heap
+from recevalspark.metrics.lists import defects, row_checks
 from recevalspark.metrics.mismatch import check_ids
 from recevalspark.metrics.names import Metric, parse
 from recevalspark.metrics.outcomes import OutcomePlan
@@ -75,12 +77,18 @@ def evaluate_ranking(
             graded=graded,
             seen=frames.training if exclude_seen else None,
             keep_items=any(metric.family.name not in ACCURACY for metric in wanted),
+            heap=has_heap(truth.sparkSession),
         )
         if unit == "request_id" and not own_truth:
             plan = replace(plan, events=of_served_requests(plan.events, frames.models))
-        outcomes = plan.run(frames.models, frames.fallbacks)
-        if described:
-            outcomes = outcomes.join(segmenting.first_values(truth, keys, described), keys, "left")
+
+        def outcomes(plan: OutcomePlan) -> DataFrame:
+            rows = plan.run(frames.models, frames.fallbacks)
+            return (
+                rows.join(segmenting.first_values(truth, keys, described), keys, "left")
+                if described
+                else rows
+            )
 
         repeat = bool(by) or unit != "user_id"
         summariser = Summariser(wanted, list(frames.models), [*by, *described], baseline, repeat)
@@ -91,19 +99,25 @@ def evaluate_ranking(
 class Ranking(Result):
     def __init__(
         self,
-        outcomes: DataFrame,
+        outcomes: Callable[[OutcomePlan], DataFrame],
         plan: OutcomePlan,
         frames: Frames,
         summariser: Summariser,
         catalogue: Catalogue,
     ) -> None:
-        self.spark, self.summariser = outcomes.sparkSession, summariser
+        self.spark, self.summariser = plan.events.sparkSession, summariser
         self._plan, self._frames, self._metrics = plan, frames, summariser.metrics
         # Where the summary needs no user's own values, they wait until somebody reads `per_user`.
         self._deferred = not (summariser.needs_users or plan.keep_items or "fold" in plan.keys)
-        self._rows = cached(outcomes if self._deferred else self._with_accuracy(outcomes))
+
+        def rows(plan: OutcomePlan) -> DataFrame:
+            return outcomes(plan) if self._deferred else self._with_accuracy(outcomes(plan))
+
+        self._rows = cached(rows(plan))
         try:
             self.tally = Tally.of(self._rows, summariser.segments, plan.depth)
+            if any(row.unsettled for row in self.tally.rows):
+                self._sort_unsettled(rows)
             self._refuse_faults()
             self._refuse_foreign_ids()
             self.fold_scores = self._score(catalogue)
@@ -159,19 +173,31 @@ class Ranking(Result):
     def _with_accuracy(self, outcomes: DataFrame) -> DataFrame:
         return with_accuracy(outcomes, self._metrics, [*self._plan.keys, "model"])
 
+    def _replace_rows(self, rows: DataFrame) -> None:
+        """Cache rows that derive from the cached ones, and only then let those go."""
+        old, self._rows = self._rows, cached(rows)
+        try:
+            self.tally = Tally.of(self._rows, self.summariser.segments, self._plan.depth)
+        finally:
+            old.unpersist()
+
+    def _sort_unsettled(self, rows: Callable[[OutcomePlan], DataFrame]) -> None:
+        keys = self._plan.keys
+        tied = self._rows.where(F.col("fault") == UNSETTLED).select(quoted(keys))
+        again = replace(
+            self._plan, events=self._plan.events.join(tied, keys, "left_semi"), heap=False
+        )
+        self._replace_rows(self._rows.join(tied, keys, "left_anti").unionByName(rows(again)))
+
     def _score(self, catalogue: Catalogue) -> list[Score]:
         if per_list := [metric for metric in self._metrics if metric.family.name in PER_LIST]:
-            plain = self._rows
-            self._rows = cached(catalogue.with_list_metrics(plain, per_list))
-            try:
-                self._rows.count()
-            finally:
-                plain.unpersist()
+            self._replace_rows(catalogue.with_list_metrics(self._rows, per_list))
         exposure = [metric for metric in self._metrics if metric.family.name in EXPOSURE]
         shown = catalogue.exposure(self._rows, exposure) if exposure else []
         rows = self._rows
-        if self._deferred:
-            distinct, keys = distinct_outcomes(rows, ["model", *self.summariser.segments])
+        if not (self.summariser.needs_users or self._plan.keep_items):
+            groups = [*present(rows, ["fold"]), "model", *self.summariser.segments]
+            distinct, keys = distinct_outcomes(rows, groups)
             rows = with_accuracy(distinct, self._metrics, keys)
         folds = list({row.fold for row in self.tally.rows}) or [None]
         scores = self.summariser.by_fold(rows, shown, folds)

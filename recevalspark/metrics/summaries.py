@@ -12,6 +12,7 @@ from recevalspark.frames import count_if, has, present
 from recevalspark.metrics.accuracy import ACCURACY
 from recevalspark.metrics.catalogue import EXPOSURE
 from recevalspark.metrics.estimates import Estimator, Term, finish
+from recevalspark.metrics.heap import UNSETTLED
 from recevalspark.metrics.names import Metric
 from recevalspark.metrics.results import mean_over_folds, with_spread
 from recevalspark.metrics.segments import in_segments
@@ -44,6 +45,7 @@ class Tally:
             F.count("*").alias("users"),
             F.sum("repeats").alias("repeats"),
             F.max(fault).alias("fault"),
+            F.count_if(fault == UNSETTLED).alias("unsettled"),
             (F.count_if((F.size("positions") > 0) & ~F.col("fell_back")) == 0)
             .cast("int")
             .alias("no_hits"),

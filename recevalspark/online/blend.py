@@ -9,7 +9,8 @@ from pyspark.sql import types as T
 
 from recevalspark.errors import InputError
 from recevalspark.frames import refuse, types
-from recevalspark.metrics.lists import FAULTS, as_arrays, standard_lists
+from recevalspark.metrics.arrays import FAULTS, as_arrays
+from recevalspark.metrics.lists import standard_lists
 from recevalspark.serving.draft import team_draft
 from recevalspark.sources.ids import aligner
 

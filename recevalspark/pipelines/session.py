@@ -13,7 +13,6 @@ from recevalspark.store.published import Published
 _NEEDED = {
     "spark.sql.legacy.parquet.nanosAsLong": "true",
     "spark.sql.legacy.timeParserPolicy": "CORRECTED",
-    "spark.sql.sources.partitionColumnTypeInference.enabled": "false",
     "spark.sql.sources.partitionOverwriteMode": "static",
     "spark.sql.timestampType": "TIMESTAMP_LTZ",
     "spark.sql.caseSensitive": "false",
@@ -51,7 +50,7 @@ def start_session(name: str, verbose: bool = False) -> SparkSession:
     spark = builder.getOrCreate()
     is_local = str(spark.conf.get("spark.master")).startswith("local")
     if is_local and spark.conf.get("spark.sql.shuffle.partitions", None) is None:
-        spark.conf.set("spark.sql.shuffle.partitions", 4 * (os.cpu_count() or 1))
+        spark.conf.set("spark.sql.shuffle.partitions", 16 * (os.cpu_count() or 1))
     return spark
 
 
@@ -73,7 +72,9 @@ def local_settings(verbose: bool = False) -> dict[str, str]:
     return {
         "spark.master": "local[*]",
         "spark.driver.memory": os.environ.get("SPARK_DRIVER_MEMORY", f"{max(memory >> 21, 1024)}m"),
-        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC " + ("" if verbose else quiet),
+        "spark.driver.extraJavaOptions": "" if verbose else quiet,
+        # Parquet packs millions of list rows into one split, and sorting them would spill.
+        "spark.sql.files.maxPartitionBytes": "32m",
         "spark.ui.enabled": "false",
         "spark.sql.ui.explainMode": "simple",
         "spark.sql.maxPlanStringLength": "4096",

@@ -1,5 +1,6 @@
 """Opens a path or a table as a frame of its own columns, plus the file of each row."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import unquote
@@ -12,11 +13,13 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from recevalspark.errors import MissingInput
-from recevalspark.frames import quote
+from recevalspark.frames import quote, settings
 from recevalspark.sources.delimited import FILE, Delimited
 from recevalspark.sources.spec import Source
 from recevalspark.store.files import Files, literal, resolve
 
+_NUMBER_LIKE_TEXT = re.compile(r"=(0\d+|[-+]?\d*[.eE]\d+|\d+[dDfF])/")
+"""Partition values such as model=007 or model=1.10, which Spark would change into numbers."""
 _JSON_DEFAULTS = {"primitivesAsString": "true", "mode": "FAILFAST"}
 
 
@@ -50,7 +53,13 @@ def open_source(spark: SparkSession, name: str, source: Source, folders: list[st
         if (folders or uris) and not is_glob:
             reader = reader.option("basePath", root)
         chosen = [literal(uri) for uri in uris] if uris else paths
-        return _with_file(reader.load(chosen if chosen[1:] else chosen[0], schema=schema), root)
+        frame = reader.load(chosen if chosen[1:] else chosen[0], schema=schema)
+        if any(map(_NUMBER_LIKE_TEXT.search, frame.inputFiles())):
+            with settings(
+                spark, {"spark.sql.sources.partitionColumnTypeInference.enabled": "false"}
+            ):
+                frame = reader.load(chosen, schema=schema)
+        return _with_file(frame, root)
 
     try:
         if source.format == "csv":

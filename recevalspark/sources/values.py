@@ -99,7 +99,22 @@ def day_or_null(name: str, kind: T.DataType, pattern: str | None, calendar: Cale
     spellings = [F.when(iso.rlike(_ISO_DAY), F.try_to_timestamp(F.substring(iso, 1, 10)))]
     if pattern and pattern not in _MICROS_IN:
         spellings.insert(0, F.try_to_timestamp(text, F.lit(pattern)))
-    return F.coalesce(*spellings).cast("date")
+    parsed = F.coalesce(*spellings).cast("date")
+    if pattern and not pattern.startswith(("yyyy-MM-dd", "yyyyMMdd", *_MICROS_IN)):
+        return parsed
+    # The two usual spellings come on every row of a snapshot, and need no parser.
+    if isinstance(kind, T.IntegralType):
+        year, month, day = (
+            F.floor(value / 10_000).cast("int"),
+            F.floor(value / 100) % 100,
+            value % 100,
+        )
+        is_plain = year.between(1000, 9999) & month.between(1, 12) & day.between(1, 31)
+        rolled = F.date_add(F.make_date(year, month.cast("int"), F.lit(1)), day.cast("int") - 1)
+        return F.when(is_plain & ((day <= 28) | (F.dayofmonth(rolled) == day)), rolled)
+    if isinstance(kind, T.StringType):
+        return F.coalesce(F.when(F.octet_length(text) == 10, _try_cast(name, "date")), parsed)
+    return parsed
 
 
 def day(

@@ -30,8 +30,6 @@ if unknown := set(names) - set(WORKLOADS):
 
 arguments.folder.mkdir(parents=True, exist_ok=True)
 bench = Bench(arguments.folder.resolve(), arguments.repeats, arguments.scale)
-print(
-    f"Spark {bench.spark.version} on {os.cpu_count()} cores. Median, its multiple of the first, all runs."
-)
+print(f"Spark {bench.spark.version} on {os.cpu_count()} cores. Median, multiple, all runs.")
 for name in names:
     WORKLOADS[name](bench)

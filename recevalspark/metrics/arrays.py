@@ -1,0 +1,105 @@
+"""The three shapes of lists, each made into one `items` array a user, best first."""
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from recevalspark import limits
+from recevalspark.frames import has, quoted, types
+from recevalspark.metrics.heap import best_by_heap
+from recevalspark.sources.ids import tie_order
+
+FAULTS = (
+    "more than one items array. Keep one, or name what tells them apart: a day, generated_at or "
+    "model column, or a key under `by`.",
+    "a rank that is missing, below 1, not whole or absurdly high. Ranks start at 1: if yours "
+    'start at 0, add 1, as in columns.rank = "position + 1".',
+    "the same rank twice. Give each item its own rank, give scores instead, or name what tells "
+    "the lists apart: a day, generated_at or model column, or a key under `by`.",
+)
+"""What is wrong with a list, by the number in its `fault` column."""
+
+_COPIES, _BAD_RANK, _SAME_RANK = range(3)
+_DEEPEST_PIVOT = 30
+
+
+def is_bad(score: Column) -> Column:
+    return score.isNull() | F.isnan(score)
+
+
+def as_arrays(
+    lists: DataFrame, keys: list[str], depth: int | None, heap: bool = False
+) -> DataFrame:
+    """The keys, `items` down to `depth`, and `fault`. A slot with no item holds a null."""
+    if has(lists, "items"):
+        copies = F.count("*").over(Window.partitionBy(quoted(keys)))
+        items = F.col("items") if depth is None else F.slice("items", 1, depth)
+        arrays = lists.select(*quoted(keys), items.alias("items"))
+        return arrays.withColumn("fault", F.when(copies > 1, _COPIES))
+    rows = lists.where(F.col("item_id").isNotNull())
+    if heap and depth and has(rows, "score"):
+        return best_by_heap(rows, keys, depth)
+    ranked = (
+        _checked_ranks(rows, depth) if has(rows, "rank") else _ranks_by_score(rows, keys, depth)
+    )
+    if depth and depth <= _DEEPEST_PIVOT and isinstance(types(rows)["item_id"], T.IntegralType):
+        return _pivoted(ranked, keys, depth)
+    return _collected(ranked, keys)
+
+
+def _ranks_by_score(rows: DataFrame, keys: list[str], depth: int | None) -> DataFrame:
+    """Bad scores go last, and equal scores to the smaller id."""
+    score = F.col("score").cast("double")
+    # Ascending, NaN sorts after everything, minus infinity included.
+    order = [
+        F.coalesce(-score, F.lit(float("nan"))),
+        *tie_order(F.col("item_id"), types(rows)["item_id"]),
+    ]
+    rank = F.row_number().over(Window.partitionBy(quoted(keys)).orderBy(*order))
+    ranked = rows.select(*quoted(keys), "item_id", rank.alias("rank"))
+    # A literal bound lets Spark keep only each user's best rows before it shuffles them.
+    return ranked.where(F.col("rank") <= depth) if depth else ranked
+
+
+def _checked_ranks(rows: DataFrame, depth: int | None) -> DataFrame:
+    """A rank that is no rank becomes 0."""
+    rank = F.col("rank")
+    if depth:
+        kept = rank.isNull() | (rank <= depth)
+        rows = rows.where(
+            kept if isinstance(types(rows)["rank"], T.IntegralType) else kept | F.isnan(rank)
+        )
+    is_valid = rank.between(1, limits.RANK) & (rank % 1 == 0)
+    return rows.withColumn("rank", F.when(is_valid, rank.cast("int")).otherwise(0))
+
+
+def _pivoted(ranked: DataFrame, keys: list[str], depth: int) -> DataFrame:
+    """A cell for each rank. Cells of fixed width aggregate in generated code, with no sort."""
+    cells = ", ".join(f"max(if(rank = {rank}, item_id, NULL))" for rank in range(1, depth + 1))
+    repeats = "bit_count(bit_or(shiftleft(1L, rank))) < count(*)"
+    fault = f"CASE WHEN min(rank) = 0 THEN {_BAD_RANK} WHEN {repeats} THEN {_SAME_RANK} END"
+    return ranked.groupBy(quoted(keys)).agg(
+        F.expr(f"array({cells}) AS items"),
+        F.expr(f"{fault} AS fault"),
+    )
+
+
+def _collected(ranked: DataFrame, keys: list[str]) -> DataFrame:
+    entries = F.sort_array(F.collect_list(F.struct("rank", "item_id")))
+    lists = ranked.groupBy(quoted(keys)).agg(entries.alias("entries"))
+    lists = lists.selectExpr(*quoted(keys), "entries.rank AS ranks", "entries.item_id AS items")
+
+    def after_its_gap(item: Column, index: Column) -> Column:
+        gap = F.get("ranks", index) - F.coalesce(F.get("ranks", index - 1), F.lit(0)) - 1
+        return F.concat(F.array_repeat(F.lit(None), gap), F.array(item))
+
+    is_dense = F.col("ranks") == F.sequence(F.lit(1), F.size("ranks"))
+    items = F.when(is_dense, F.col("items")).otherwise(
+        F.flatten(F.transform("items", after_its_gap))
+    )
+    fault = (
+        F.when(is_dense, None)
+        .when(F.get("ranks", 0) == 0, _BAD_RANK)
+        .when(F.size(F.array_distinct("ranks")) < F.size("ranks"), _SAME_RANK)
+    )
+    return lists.select(*quoted(keys), items.alias("items"), fault.alias("fault"))

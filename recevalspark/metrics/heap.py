@@ -1,0 +1,47 @@
+"""Each user's best rows by a bounded heap, which is much quicker than sorting them all.
+
+The heap breaks ties by chance. Ties inside the cut are put in order afterwards. A few spare
+entries show whose ties run past it, and those users have to be sorted after all.
+"""
+
+import sys
+
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from recevalspark.frames import quoted, types
+from recevalspark.sources.ids import tie_order
+
+UNSETTLED = -1
+"""The `fault` of a user whose list the heap could not decide."""
+
+_SPARE = 4
+
+
+def has_heap(spark: SparkSession) -> bool:
+    return tuple(map(int, spark.version.split(".")[:2])) >= (4, 2)
+
+
+def best_by_heap(rows: DataFrame, keys: list[str], depth: int) -> DataFrame:
+    """The keys, `items` and `fault`, as `as_arrays` gives them."""
+    # Infinity is kept for null and NaN scores, which go last.
+    score = F.col("score").cast("double")
+    usable = F.least(0 - score, F.lit(sys.float_info.max))
+    cost = F.when(score <= float("inf"), usable).otherwise(float("inf"))
+    costed = rows.select(*quoted(keys), "item_id", cost.alias("cost"))
+    size = depth + _SPARE
+    best = costed.groupBy(quoted(keys)).agg(
+        F.expr(f"min_by(item_id, cost, {size}) AS items"),
+        F.expr(f"min_by(cost, cost, {size}) AS costs"),
+    )
+
+    def entry(item: Column, cost: Column) -> Column:
+        return F.struct(cost, *tie_order(item, types(rows)["item_id"]), item.alias("item"))
+
+    has_no_tie = F.size(F.array_distinct("costs")) == F.size("costs")
+    in_order = F.sort_array(F.zip_with("items", "costs", entry))["item"]
+    return best.select(
+        *quoted(keys),
+        F.when(has_no_tie, F.col("items")).otherwise(in_order).alias("items"),
+        F.when(F.get("costs", depth - 1) == F.get("costs", size - 1), UNSETTLED).alias("fault"),
+    )
