@@ -1,6 +1,7 @@
 """The `recevalspark` command: arguments, printing and exit codes."""
 
 import argparse
+import io
 import sys
 import traceback
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from pathlib import Path
 from pyspark.sql import SparkSession
 
 from recevalspark import __version__, console
-from recevalspark.config.fingerprint import config_secrets
+from recevalspark.config.fingerprint import config_secrets, public
 from recevalspark.config.loader import load_config
 from recevalspark.config.root import Config
 from recevalspark.config.secrets import scrub
@@ -40,6 +41,8 @@ _TOOLS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     secrets: set[str] = set()
     try:
         if arguments.command == "demo":
@@ -93,7 +96,7 @@ def _report(arguments: argparse.Namespace, config: Config) -> int:
     if days and arguments.date:
         days = days.with_history(None)
     place = write_report(open_output(config.output), config.name, days, arguments.to)
-    print(f"Report: {scrub(place, config_secrets(config))}")
+    print(f"Report: {public(place, config)}")
     return 0
 
 

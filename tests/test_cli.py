@@ -50,6 +50,21 @@ def test_a_failed_gate_publishes_and_can_be_deferred(project, capsys):
     assert main(["gate", *night[:2], "--date", march(5), "--job", "replay"]) == 3
 
 
+def test_an_old_funnel_does_not_hide_last_nights_regression(project):
+    project.log()
+    config = ["--config", project.config(POPULAR + GATE)]
+    passing = [
+        "--set",
+        "gates=[]",
+        "--set",
+        "ranking.baseline=popular",
+        "--set",
+        "funnel.replay_days=1",
+    ]
+    assert main(["funnel", *config, *passing, "--date", march(3)]) == main(["gate", *config]) == 0
+    assert main(["replay", *config, "--date", march(4)]) == main(["gate", *config]) == 4
+
+
 def test_a_fall_is_judged_against_published_days_and_the_days_of_the_batch(project):
     project.log([(u, 1 if day < 5 else 100 + u, at(day)) for day in range(1, 7) for u in range(40)])
     config = ["--config", project.config(POPULAR + '[[gates]]\nmetric = "hr@2"\nmax_fall = 0.1')]

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from hashlib import sha256
 
 from recevalspark.config.root import Config
-from recevalspark.config.secrets import scrubbed, secrets_of
+from recevalspark.config.secrets import scrub, scrubbed, secrets_of
 
 _LOG = ("timezone", "day_starts_at", "interactions")
 _RANKED = (*_LOG, "users", "items", "ranking", "models", "gates")
@@ -24,6 +24,10 @@ _WHICH_DAYS = {"start", "end", "batch_days"}
 
 def config_secrets(config: Config) -> set[str]:
     return secrets_of(config.model_dump())
+
+
+def public(text: str, config: Config) -> str:
+    return scrub(text, config_secrets(config))
 
 
 def config_json(config: Config) -> str:

@@ -29,6 +29,12 @@ class _Online(Spec):
     min_users: int = Field(default=100, ge=2)
     detect: float = Field(default=Design.detect, gt=0)
 
+    @model_validator(mode="after")
+    def _starts_before_it_ends(self) -> Self:
+        if self.start and self.end and self.start > self.end:
+            raise ValueError(f"start, {self.start}, is after end, {self.end}")
+        return self
+
     @property
     def design(self) -> Design:
         return Design(self.alpha, self.planned_users, self.detect)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import time
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from recevalspark import limits
 from recevalspark.config.models import Model, SnapshotModel
@@ -44,6 +44,13 @@ class Config(Spec):
     abtest: AbTest | None = None
     gates: list[Gate] = []
     funnel: Funnel | None = None
+
+    @field_validator("day_starts_at")
+    @classmethod
+    def _is_a_wall_clock_time(cls, start: time) -> time:
+        if start.tzinfo:
+            raise ValueError('write a time with no zone, such as "03:00", and set timezone')
+        return start
 
     @property
     def calendar(self) -> Calendar:

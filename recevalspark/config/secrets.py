@@ -7,11 +7,16 @@ from typing import Any
 HIDDEN = "***"
 
 _SECRET_KEY = re.compile(
-    r"secret|pass|pwd|token|key|credential|auth|sas|signature|jaas|cookie", re.I
+    r"secret|pass|pwd|token|key(?!space)|credential|auth|sas|signature|jaas|cookie", re.I
 )
 _IN_TEXT = (
     re.compile(r"://[^/\s:@]*:(\S+)@"),
-    re.compile(r"(?:password|pwd|secret|token|key|sig|signature|credential)=([^&;\s\"']+)", re.I),
+    re.compile(r"https?://([^/\s:@]+)@"),
+    re.compile(
+        r"(?:^|[?&;\s])[\w.-]*(?:password|pwd|secret|token|key|sig|signature|credential)="
+        r"""(\{.*?\}|'.*?'|".*?"|[^&;\s]+)""",
+        re.I,
+    ),
     re.compile(r"jdbc:oracle:\w+:[^/\s]+/(\S+)@"),
 )
 

@@ -7,10 +7,19 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from recevalspark.metrics.summaries import LIST_CHECKS
 from recevalspark.records import EVERYBODY, FAIL, PASS, UNDECIDED, WAITING, Count, Score, Verdict
 from recevalspark.spec import Spec
 
 Finding = tuple[str, str]
+
+_OF_LISTS = (
+    *LIST_CHECKS,
+    "bad_scores",
+    "rows_without_item",
+    "train_rows_read",
+    "train_rows_left_out",
+)
 
 
 class Gate(Spec):
@@ -55,10 +64,18 @@ class Evidence:
         """A verdict for each rule and each model or input that it covers."""
         verdicts = []
         for gate in gates:
-            if self.tier in gate.tiers if gate.tiers else gate.check or gate.metric in self.signs:
+            if self._covers(gate):
                 found = self._counted(gate) if gate.check else self._measured(gate)
                 verdicts += [Verdict(self.tier, subject, *finding) for subject, finding in found]
         return verdicts
+
+    def _covers(self, gate: Gate) -> bool:
+        """Unless a gate names its tiers, it covers those that can give what it looks at."""
+        if gate.tiers:
+            return self.tier in gate.tiers
+        if gate.metric:
+            return gate.metric in self.signs
+        return gate.check not in (_OF_LISTS if self.tier == "predictions" else ["rows_scored"])
 
     def _counted(self, gate: Gate) -> Iterator[tuple[str, Finding]]:
         counts = [count for count in self.counts if count.check == gate.check]

@@ -7,7 +7,7 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from recevalspark.errors import InputError
-from recevalspark.frames import has, quoted
+from recevalspark.frames import has, present, quoted
 from recevalspark.sources.days import DAY, Calendar, Span, days_since
 from recevalspark.splits.folds import Folds
 
@@ -54,7 +54,9 @@ class Snapshots:
         last = days_since(self.calendar.day_of(made), days.first) + self.max_age_days
         usable = lists.withColumn("fold", F.explode(F.sequence(first, last))).where(in_range)
         newest = F.rank().over(
-            Window.partitionBy("user_id", "fold", *quoted(by)).orderBy(made.desc())
+            Window.partitionBy("user_id", "fold", *quoted(by), *present(lists, ["model"])).orderBy(
+                made.desc()
+            )
         )
         return usable.withColumn("_newest", newest).where(F.col("_newest") == 1).drop("_newest")
 

@@ -12,7 +12,7 @@ from datetime import UTC, date, datetime
 from pyspark.sql import DataFrame, SparkSession
 
 from recevalspark import __version__
-from recevalspark.config.fingerprint import config_json, fingerprint
+from recevalspark.config.fingerprint import config_json, fingerprint, public
 from recevalspark.config.root import Config
 from recevalspark.errors import InputError
 from recevalspark.records import Check, Count, Effect, RunRecord, Score, Verdict
@@ -100,7 +100,7 @@ class Run(ExitStack):
 
     def outcome(self, days: Span | date) -> Outcome:
         span = days if isinstance(days, Span) else Span(days, days)
-        return Outcome(self.job, span, f"{self.published.root}/{self.job}".removeprefix("file:"))
+        return Outcome(self.job, span, public(self.published.location(self.job), self.config))
 
     def _record(self) -> RunRecord:
         return RunRecord(

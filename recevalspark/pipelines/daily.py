@@ -7,6 +7,7 @@ from datetime import date
 from recevalspark.config.offline import Days
 from recevalspark.metrics.gates import Evidence, Gate, blocked
 from recevalspark.metrics.names import Metric
+from recevalspark.metrics.results import with_spread
 from recevalspark.pipelines.context import Outcome, Run, in_fold
 from recevalspark.records import Count, Point, Score, Verdict
 from recevalspark.sources.days import DAY, Span
@@ -21,24 +22,25 @@ def asked_days(run: Run, section: Days) -> Span | None:
     return run.request.days
 
 
-def late_days(run: Run, source: Source) -> int:
+def late_days(run: Run, source: Source, at_least: int = 0) -> int:
     """How many earlier days a nightly run evaluates again, because late events may have come."""
-    return source.partition.late_days if source.partition and not run.request.is_backfill else 0
+    declared = source.partition.late_days if source.partition else 0
+    return 0 if run.request.is_backfill else max(declared, at_least)
 
 
-def reopened(run: Run, days: Span, late: int) -> list[date]:
+def _reopened(run: Run, days: Span, late: int) -> list[date]:
     """Only days that this config has published: a first night does not reach back on its own."""
     earlier = Span(days.first - DAY * late, days.first - DAY) if late and len(days) == 1 else ()
     runs = {day: run.published.run(run.job, day) for day in earlier}
     return [day for day, record in runs.items() if record and record.name == run.config.name]
 
 
-def batches(run: Run, days: Sequence[date], size: int) -> Iterator[Span]:
+def batches(run: Run, asked: Span, late: int, size: int) -> Iterator[Span]:
     """Runs of consecutive days. The last day always runs, since it files the pooled result."""
+    days = [*_reopened(run, asked, late), *asked]
     run.publisher.claim(days)
-    todo = [
-        day for day in days if day == days[-1] or not (run.request.resume and _is_done(run, day))
-    ]
+    may_skip = Span(asked.first, asked.last - DAY) if run.request.resume else ()
+    todo = [day for day in days if not (day in may_skip and _is_done(run, day))]
     while todo:
         length = next(
             n for n in range(min(size, len(todo)), 0, -1) if len(Span(todo[0], todo[n - 1])) == n
@@ -101,13 +103,20 @@ class Ledger:
         }
 
     def daily_tables(
-        self, days: Span, scores: Sequence[Score], points: Sequence[Point], counts: Sequence[Count]
+        self,
+        days: Span,
+        asked: Span,
+        scores: Sequence[Score],
+        points: Sequence[Point],
+        counts: Sequence[Count],
     ) -> dict[date, dict[str, Sequence[object]]]:
         tables = {}
         for day in days:
             own = [score for score in scores if score.fold == str(day)]
             curves = [point for point in points if point.fold == str(day)]
             tables[day] = self.tables(day, own, own, curves, in_fold(counts, str(day)))
+            if day not in asked:
+                tables[day] |= periods(with_spread(own, own), day)
         return tables
 
 

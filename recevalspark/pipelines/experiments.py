@@ -27,8 +27,8 @@ def last_day(run: Run, settings: AbTest | Interleaving, log: EventLog) -> tuple[
 
 def require_whole(settings: AbTest | Interleaving, log: EventLog, last: date) -> None:
     log.require_rows()
-    if last < log.days[0]:
-        raise MissingInput(f"{log.source.name} has no whole day yet: it begins on {log.days[0]}.")
+    if last < (first := max(log.days[0], settings.start or EPOCH)):
+        raise MissingInput(f"{log.source.name} has no whole day yet: it begins on {first}.")
     log.require_ready(Span(last, last), Span(settings.start or log.days[0], last))
 
 

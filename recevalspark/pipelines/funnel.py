@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import date
 
 from recevalspark.config.root import Funnel
-from recevalspark.errors import InputError, MissingInput, suggestion
+from recevalspark.errors import InputError, MissingInput, NotReady, suggestion
 from recevalspark.metrics.gates import Gate
 from recevalspark.pipelines.context import Outcome, Request, Run
 from recevalspark.pipelines.daily import Ledger, asked_days
@@ -70,11 +70,11 @@ def _judge(
     tier = request.job
     try:
         result = run_tier(request)
-    except MissingInput as error:
+    except (MissingInput, NotReady) as error:
         if tier not in _ONLINE:
             raise
         names = candidates or [name for name in run.config.models if name != baseline]
-        return [Verdict(tier, name, WAITING, f"no traffic yet ({error})") for name in names]
+        return [Verdict(tier, name, WAITING, str(error)) for name in names]
     outcome.tiers.append(result)
 
     findings = result.verdicts if tier in _ONLINE else _gated(run, result)
@@ -97,7 +97,12 @@ def _gated(run: Run, result: Outcome) -> list[Verdict]:
     ledger = Ledger(run.published, result.job, run.config.gates, ranking.parsed, ranking.baseline)
     first = result.days.first if result.job == "replay" else result.days.last
     evidence = ledger.evidence(first, result.scores, result.counts)
-    gates = list(run.config.gates)
+    scored = {score.model for score in result.scores} | {count.subject for count in result.counts}
+    gates = [
+        gate.model_copy(update={"models": [name for name in gate.models or () if name in scored]})
+        for gate in run.config.gates
+        if not gate.models or scored.intersection(gate.models)
+    ]
     if not evidence.judge([gate for gate in gates if gate.metric]):
         gates += [Gate(metric=m.label, max_loss=0) for m in ranking.parsed if m.family.good][:1]
     return evidence.judge(gates)

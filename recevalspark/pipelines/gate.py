@@ -1,5 +1,8 @@
 """`gate`: the gates' answer from the published tables, with no Spark for a local output."""
 
+from datetime import date
+
+from recevalspark.config.fingerprint import public
 from recevalspark.config.root import Config
 from recevalspark.errors import NotReady
 from recevalspark.metrics.gates import blocked
@@ -14,10 +17,13 @@ GATED_JOBS = ("funnel", "replay", "predictions", "offline")
 
 
 def gate(config: Config, published: Published, days: Span | None, job: str | None) -> list[Outcome]:
-    """For the days given, or the latest. A funnel speaks for the tiers that it ran."""
-    jobs = [job] if job else [each for each in GATED_JOBS if _has_days(published, each, days)]
-    if "funnel" in jobs and not job:
-        jobs = [each for each in jobs if each not in config.tiers]
+    """For the days given, or the latest. A funnel speaks for its tiers unless one has run since."""
+    latest = {each: day for each in GATED_JOBS if (day := _latest(published, each, days))}
+    funnel_day = latest.get("funnel", date.min)
+    own = [each for each, day in latest.items() if each not in config.tiers or day > funnel_day]
+    if any(tier in own for tier in config.tiers):
+        own = [each for each in own if each != "funnel"]
+    jobs = [job] if job else own
     if not jobs:
         raise NotReady(
             f"Nothing is published in {published.root} for {days or 'any day'}. Run the job."
@@ -25,15 +31,13 @@ def gate(config: Config, published: Published, days: Span | None, job: str | Non
     return [_answer(config, published, each, days) for each in jobs]
 
 
-def _has_days(published: Published, job: str, days: Span | None) -> bool:
-    return any(days is None or day in days for day in published.days(job))
+def _latest(published: Published, job: str, days: Span | None) -> date | None:
+    return max((day for day in published.days(job) if days is None or day in days), default=None)
 
 
 def _answer(config: Config, published: Published, job: str, days: Span | None) -> Outcome:
-    latest = max(published.days(job), default=config.calendar.today())
-    outcome = Outcome(
-        job, days or Span(latest, latest), f"{published.root}/{job}".removeprefix("file:")
-    )
+    latest = _latest(published, job, None) or config.calendar.today()
+    outcome = Outcome(job, days or Span(latest, latest), public(published.location(job), config))
     for day in [outcome.days.last] if job == "funnel" else outcome.days:
         if not published.is_whole(job, day):
             raise NotReady(

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from pyspark.sql import SparkSession
 
-from recevalspark.config.fingerprint import config_secrets
+from recevalspark.config.fingerprint import public
 from recevalspark.config.loader import load_config
-from recevalspark.config.secrets import scrub
 from recevalspark.errors import InputError, RecevalError, suggestion
 from recevalspark.frames import settings
 from recevalspark.pipelines.abtest import abtest
@@ -81,4 +80,4 @@ def execute(spark: SparkSession, request: Request) -> Outcome:
             with Run(spark, published, request) as context:
                 return JOBS[request.job](context)
     except RecevalError as error:
-        raise type(error)(scrub(str(error), config_secrets(config))) from None
+        raise type(error)(public(str(error), config)) from None

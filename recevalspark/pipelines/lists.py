@@ -80,14 +80,21 @@ def _snapshots(
     per_request = unit == "request_id"
     clocks = ["timestamp"] * per_request + ["generated_at", "day"]
     clock = source.first_of(*clocks) or ("timestamp" if per_request else None)
+    source.require_clock_for_partitions(clock)
     snapshots = Snapshots(clock, run.calendar, spec.day_offset, spec.max_age_days, per_request)
     made_on = snapshots.made_on(snapshots.serving_days(folds)) if clock else None
 
+    # Yesterday's models are expected today too. Otherwise a late one would just go missing.
+    read_days = made_on
+    if made_on and source.has("model") and not per_request:
+        read_days = made_on.with_history(1)
+        source = run.input(source.name, spec, read_days)
+
     columns = [unit, *task.by, *_shape(source), *filter(None, [clock])]
     optional = ["model"] if clock else ["model", "fold"]
-    rows = source.read(columns, optional, only_days=made_on if clock == "day" else None)
+    rows = source.read(columns, optional, only_days=read_days if clock == "day" else None)
     log = run.log(source, rows, [], clock)
-    rows = log.rows(made_on).select(quoted([*columns, *present(rows, optional)]))
+    rows = log.rows(read_days).select(quoted([*columns, *present(rows, optional)]))
     lists = snapshots.by_fold(as_text(rows, task.by, source.name), folds, task.by)
 
     for index, fold in enumerate(folds.names):

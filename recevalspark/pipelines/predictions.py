@@ -26,7 +26,7 @@ def predictions(run: Run) -> Outcome:
         run.published, run.job, run.config.gates, settings.parsed, settings.baseline
     )
     pooled: list[Score] = []
-    for batch in daily.batches(run, [*daily.reopened(run, days, late), *days], settings.batch_days):
+    for batch in daily.batches(run, days, late, settings.batch_days):
         fold = F.col("day") if log.dated else F.lit(batch.last)
         with (
             run.step("scoring", batch),
@@ -40,7 +40,7 @@ def predictions(run: Run) -> Outcome:
                 for day in batch
                 for c in counts_of("predictions", log.counts(Span(day, day)), str(day))
             ]
-            tables = ledger.daily_tables(batch, scores, result.points, counts + result.counts)
+            tables = ledger.daily_tables(batch, days, scores, result.points, counts + result.counts)
         if batch.last == days.last:
             with run.step("pooling"):
                 pooled = _pooled(run, settings, log, scores, days)
@@ -53,6 +53,7 @@ def _ready_log(run: Run, settings: Settings, late: int) -> tuple[EventLog, Span]
     def open_log(days: Span | None) -> EventLog:
         source = run.input("predictions", settings, days)
         clock = clock_of(source, required=False)
+        source.require_clock_for_partitions(clock)
         scores = {f"_score{i}": sql for i, sql in enumerate(settings.score_columns.values())}
         required = [
             "label",

@@ -7,7 +7,7 @@ from pyspark.sql import functions as F
 
 from recevalspark.config.offline import Split
 from recevalspark.errors import InputError
-from recevalspark.frames import union
+from recevalspark.frames import has, union
 from recevalspark.pipelines.context import Run, counts_of
 from recevalspark.pipelines.logs import interactions, ready_days, window_counts
 from recevalspark.records import Count
@@ -83,6 +83,10 @@ def _given(run: Run, split: Split) -> SplitLog:
     test.require_rows()
     align = aligner([train.rows(), test.rows()])
     sides = [align(log.rows()).withColumn("_is_test", F.lit(log is test)) for log in (train, test)]
+    if has(sides[0], "relevance") and not has(sides[1], "relevance"):
+        if run.config.ranking.min_relevance is not None:
+            raise InputError("min_relevance is set, but split.test has no relevance column.")
+        sides[1] = sides[1].withColumn("relevance", F.lit(1.0))
     if split.train.train_where:
         sides[1] = sides[1].withColumn(LEARNABLE, F.lit(False))
     folds = single_fold(union(sides), "given", F.col("_is_test"))

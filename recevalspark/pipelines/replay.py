@@ -18,7 +18,9 @@ def replay(run: Run) -> Outcome:
     config, settings = run.config, run.config.replay or Replay()
     source, train_days = config.interactions, history(settings.train_days)
     assert source
-    late = daily.late_days(run, source)
+    # A request's clicks may come on the next day, which a nightly run sees only in part.
+    click_days = int(config.ranking.unit == "request_id")
+    late = daily.late_days(run, source, at_least=click_days)
     with run.step("reading"):
         log, days = ready_days(
             run,
@@ -28,14 +30,14 @@ def replay(run: Run) -> Outcome:
             daily.asked_days(run, settings),
             train_days,
             days_before=late,
-            days_after=int(config.ranking.unit == "request_id"),
+            days_after=click_days,
         )
 
     ledger = daily.Ledger(
         run.published, run.job, run.config.gates, config.ranking.parsed, config.ranking.baseline
     )
     pooled: list[Score] = []
-    for batch in daily.batches(run, [*daily.reopened(run, days, late), *days], settings.batch_days):
+    for batch in daily.batches(run, days, late, settings.batch_days):
         with run.step("scoring", batch):
             folds = replay_folds(
                 log.rows(batch.with_history(train_days)), batch, settings.train_days
@@ -48,7 +50,7 @@ def replay(run: Run) -> Outcome:
                 for c in window_counts(log, day, train_days, str(day))
             ]
             tables = ledger.daily_tables(
-                batch, scored.scores, scored.points, counts + scored.counts
+                batch, days, scored.scores, scored.points, counts + scored.counts
             )
             if batch.last == days.last:
                 with run.step("pooling"):

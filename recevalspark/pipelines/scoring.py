@@ -108,8 +108,10 @@ def _with_segments(run: Run, truth: DataFrame, folds: Folds, models: ModelLists)
     missing = [name for name in run.config.ranking.segments if not has(truth, name)]
     if HISTORY in missing:
         missing.remove(HISTORY)
-        user = ["user_id", "fold"]
-        known = folds.training.of(truth.select(user).distinct()).select(user).distinct()
+        user = ["user_id", "fold", *run.config.ranking.by]
+        known = (
+            folds.training.of(truth.select(quoted(user)).distinct()).select(quoted(user)).distinct()
+        )
         truth = truth.join(known.withColumn(HISTORY, F.lit("returning")), user, "left")
         truth = truth.fillna("new", [HISTORY])
     if missing:

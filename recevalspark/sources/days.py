@@ -44,7 +44,11 @@ class Span:
         return span
 
     def __len__(self) -> int:
-        return (self.last - self.first).days + 1
+        return max((self.last - self.first).days + 1, 0)
+
+    def __bool__(self) -> bool:
+        """A span that ends before it starts holds no day, which is not the same as no span."""
+        return True
 
     def __iter__(self) -> Iterator[date]:
         return (self.first + DAY * step for step in range(len(self)))

@@ -86,6 +86,9 @@ class Delimited:
         with files.open(uri) as raw:
             stream = pa.input_stream(raw, compression=_CODECS.get(PurePosixPath(uri).suffix))
             text = stream.read(1 << 16).decode(encoding, "replace").removeprefix("\ufeff")
+        if "\n" in text:
+            # Spark takes the first line's ending for all. This one ends both LF and CRLF lines.
+            self._options.setdefault("linesep", "\n")
         comment = self._options.get("comment")
         lines = (x for x in io.StringIO(text, None) if not (comment and x.startswith(comment)))
         rows = csv.reader(

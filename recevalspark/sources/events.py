@@ -77,8 +77,10 @@ class EventLog:
 
     @property
     def days(self) -> list[date]:
-        """The days that have events, in order."""
-        return sorted({day for day, why, *_ in self._profile if day and why != ROWS_FILTERED})
+        """The days that have events, in order. A wrong clock must not make today look finished."""
+        days = sorted({day for day, why, *_ in self._profile if day and why != ROWS_FILTERED})
+        today = self.source.calendar.today()
+        return [day for day in days if day <= today] or days
 
     def require_rows(self) -> None:
         """A log that loses every row is wrongly described, not quiet."""

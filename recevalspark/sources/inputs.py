@@ -90,6 +90,14 @@ class Input:
         mapped = [name for name in names if name in self.source.columns]
         return next((name for name in [*mapped, *names] if self.has(name)), None)
 
+    def require_clock_for_partitions(self, clock: str | None) -> None:
+        """Without one, the partitions of several days would be taken for a single table."""
+        if self.source.partition and not clock:
+            raise InputError(
+                f"{self.name} has a partition but no column that dates its rows. Name one, as in "
+                f'columns.day = "{self.source.partition.column}".'
+            )
+
     def read(
         self,
         required: Iterable[str],

@@ -1,7 +1,8 @@
 """Where an input is, and how to read it."""
 
+import codecs
 import re
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -47,6 +48,17 @@ class Source(Spec):
     @classmethod
     def _built_in_formats_in_any_case(cls, name: str) -> str:
         return name if "." in name else name.strip().lower()
+
+    @field_validator("options")
+    @classmethod
+    def _names_a_real_encoding(cls, options: dict[str, Any]) -> dict[str, Any]:
+        for key, name in options.items():
+            if key.lower() in ("encoding", "charset"):
+                try:
+                    codecs.lookup(str(name))
+                except LookupError:
+                    raise ValueError(f"{name!r} is not an encoding, as 'iso-8859-1' is") from None
+        return options
 
     @model_validator(mode="after")
     def _has_one_place(self) -> Self:

@@ -6,6 +6,7 @@ from datetime import date
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyspark.sql import SparkSession
 
@@ -23,6 +24,9 @@ class Published:
     @classmethod
     def at(cls, root: str, session: Callable[[], SparkSession]) -> "Published":
         return cls(root, Files.at(root, session))
+
+    def location(self, job: str) -> str:
+        return f"{self.root}/{job}".removeprefix("file:")
 
     def folder(self, job: str, table: str, day: date) -> str:
         return f"{self.root}/{job}/{table}/day={day}"
@@ -62,9 +66,7 @@ class Published:
         if found is None:
             return []
         for name, value in equal.items():
-            found = found.filter(
-                pa.array([each == value for each in found[name].to_pylist()], pa.bool_())
-            )
+            found = found.filter(pc.equal(found[name], value))
         return SMALL_TABLES[table].decode(found)
 
     def _read(self, reader: Callable[[Any], Any], job: str, table: str, day: date) -> Any:

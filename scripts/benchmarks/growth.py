@@ -23,7 +23,12 @@ def _quiet(work: Callable[[], object]) -> Work:
 
 def _alone(bench: Bench, title: str, sides: dict[str, Callable[[], object]]) -> None:
     """The first side warms the session up, and each of the others is timed on its first run."""
-    bench.race(title, {name: _quiet(work) for name, work in sides.items()}, cold=tuple(sides)[1:])
+    bench.race(
+        title,
+        {name: _quiet(work) for name, work in sides.items()},
+        once=tuple(sides)[1:],
+        cold=tuple(sides)[1:],
+    )
 
 
 def tenfold(bench: Bench) -> None:

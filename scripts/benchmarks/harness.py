@@ -16,6 +16,7 @@ from pyspark.sql import DataFrame, SparkSession
 from recevalspark.pipelines.session import start_session
 
 Values = Mapping[str, float]
+Names = tuple[str, ...]
 Work = Callable[[], Values | None]
 
 
@@ -56,37 +57,39 @@ class Bench:
         return str(path)
 
     def race(
-        self,
-        title: str,
-        sides: Mapping[str, Work],
-        once: tuple[str, ...] = (),
-        cold: tuple[str, ...] = (),
+        self, title: str, sides: Mapping[str, Work], once: Names = (), cold: Names = ()
     ) -> None:
-        """Warm every side up, check that their values agree, then time them in turns.
+        """Warm each side up, then time them in turns. No time is shown unless their values agree.
 
-        The first side is ours. Sides named in `once` take minutes, and are timed once. Those
-        in `cold` get no warm-up of their own either.
+        The first side is ours. Sides in `once` are timed once, and those in `cold` get no warm-up
+        of their own: they are new processes, or take minutes.
         """
-        values = {name: work() for name, work in sides.items() if name not in cold}
-        ours = next(iter(values.values())) or {}
-        for name, theirs in values.items():
-            for metric, value in (theirs or {}).items():
-                tolerance = 1e-4 if metric.endswith("(binned)") else 1e-9
-                mine = ours[metric.removesuffix(" (binned)")]
-                if not math.isclose(value, mine, abs_tol=tolerance):
-                    raise SystemExit(f"{title}: {metric} is {value} for {name} and {mine} for us")
+        for name, work in sides.items():
+            if name not in cold:
+                work()
+        values: dict[str, Values] = {}
         times: dict[str, list[float]] = {name: [] for name in sides}
         for turn in range(self.repeats):
             for name, work in sides.items():
-                if not (turn and name in once + cold):
+                if not (turn and name in once):
                     began = time.perf_counter()
-                    work()
+                    values[name] = work() or {}
                     times[name].append(time.perf_counter() - began)
+        _check_agreement(title, values)
         print(f"\n{title}")
         first = statistics.median(next(iter(times.values())))
         for name, own in times.items():
             median, every = statistics.median(own), " ".join(f"{each:.1f}" for each in own)
             print(f"  {name:<32}{median:7.1f} s {median / first:6.2f}x   ({every})", flush=True)
+
+
+def _check_agreement(title: str, values: Mapping[str, Values]) -> None:
+    ours = next(iter(values.values()))
+    for name, theirs in values.items():
+        for metric, value in theirs.items():
+            mine = ours[metric.removesuffix(" (binned)")]
+            if not math.isclose(value, mine, abs_tol=1e-4 if "binned" in metric else 1e-9):
+                raise SystemExit(f"{title}: {metric} is {value} for {name} and {mine} for us")
 
 
 def command(*arguments: str) -> str:

@@ -38,7 +38,12 @@ def assign(bench: Bench) -> None:
         "assign_users": column_only,
         "read only": bench.read(users),
     }
-    bench.race("Assignment of 10 million users in three layers", sides, once=tuple(sides))
+    bench.race(
+        "Assignment of 10 million users in three layers",
+        sides,
+        once=tuple(sides),
+        cold=tuple(sides),
+    )
 
 
 def abtest(bench: Bench) -> None:

@@ -85,7 +85,12 @@ def libraries(bench: Bench) -> None:
             "RecTools": rectools,
             "RePlay on Spark": lambda: peers.replay_rec(*map(read, paths)),
         }
-        bench.race("200,000 users x 100 scored rows", sides, once=("RePlay on Spark",))
+        bench.race(
+            "200,000 users x 100 scored rows",
+            sides,
+            once=("RePlay on Spark",),
+            cold=("RePlay on Spark",),
+        )
 
 
 def replay_config(log: str, first: date, days: int, model: str, log_keys: str = "") -> str:
@@ -135,7 +140,7 @@ def snapshots(bench: Bench) -> None:
         "recevalspark": lambda: _replayed(config, whole_command=True),
         "MLlib, a loop over days": lambda: json.loads(command("benchmarks.peers", lists, log)),
     }
-    bench.race("The same, as whole commands", whole)
+    bench.race("The same, as whole commands", whole, cold=tuple(whole))
 
 
 def long_log(bench: Bench) -> str:
@@ -159,6 +164,7 @@ def popular(bench: Bench) -> None:
         "Replay of popular, 30 days over 20 million events",
         sides,
         once=("MLlib, a loop over days",),
+        cold=("MLlib, a loop over days",),
     )
 
 
@@ -188,4 +194,4 @@ def nightly(bench: Bench) -> None:
         command("benchmarks.floor", log, f"{bench.folder}/out/floor")
 
     sides = {"recevalspark": lambda: _replayed(config, True), "start, read, group, write": floor}
-    bench.race("One nightly run on 100,000 events, as a whole command", sides)
+    bench.race("One nightly run on 100,000 events, as a whole command", sides, cold=tuple(sides))

@@ -39,6 +39,8 @@ def load(tmp_path):
         ("gates=[{metric='hr@2', max_loss=0.1}]", "needs a baseline"),
         ("gates=[{metric='hr@2'}]", "gates.0: give a rule"),
         ("layers.L={a={buckets=[0,6], arms={x=1}}, b={buckets=[5,9], arms={x=1}}}", "overlap"),
+        ("day_starts_at=3", "no zone"),
+        ("interactions.options.encoding=utf-9", "not an encoding"),
         ("nonsense", "KEY=VALUE"),
     ],
 )
@@ -82,11 +84,16 @@ def test_the_fingerprint_follows_what_changes_results(load):
     )
 
 
+def test_only_credentials_are_hidden_from_the_fingerprint(load):
+    paths = [f"interactions.path=logs/country_key={name}" for name in ("de", "fr")]
+    assert len({fingerprint(load(path), "replay") for path in paths}) == 2
+
+
 def test_credentials_are_not_recorded(load):
     config = load(
         "output=s3a://id:hunter1@bucket/out",
         "interactions.path=https://host/x?sv=1&sig=hunter2",
-        "interactions.options={password='hunter3', url='jdbc:x://h/db;Password=hunter4', 'fs.s3a.secret.key'='hunter5', sep=';'}",
+        "interactions.options={password='hunter3', url='jdbc:x://h/db;Password={x;hunter4}', 'fs.s3a.secret.key'='hunter5', sep=';'}",
     )
     assert "hunter" not in config_json(config)
     assert '"sep": ";"' in config_json(config)

@@ -51,3 +51,4 @@ def test_a_quality_gate_takes_the_worst_fold_and_a_missing_count_fails():
     elsewhere = Gate(check="short_lists", max=0, tiers=["offline"])
     verdicts = Evidence("replay", [], counts, [], {}, None).judge([*gates, elsewhere])
     assert [verdict.status for verdict in verdicts] == ["pass", "fail", "fail"]
+    assert not Evidence("predictions", [], [], [], {}, None).judge(gates[:2])

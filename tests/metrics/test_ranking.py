@@ -151,10 +151,10 @@ def test_more_metrics_and_cutoffs_add_no_pass_over_the_inputs(spark, tmp_path):
         group = f"passes {len(labels)}"
         spark.sparkContext.setJobGroup(group, group)
         with rs.evaluate_ranking(lists, truth, labels) as ranking:
-            plan = ranking.per_user._jdf.queryExecution().optimizedPlan().toString()
-        assert "Window" in plan
+            plan = ranking.per_user._jdf.queryExecution().analyzed().toString()
+        assert "row_number() windowspecdefinition" in plan
         jobs = spark.sparkContext.statusTracker().getJobIdsForGroup(group)
-        return len(jobs), len(re.findall("FileScan|Relation ", plan))
+        return len(jobs), len(re.findall("Relation ", plan))
 
     many = [f"{name}@{k}" for name in ("hr", "map", "ndcg", "mrr", "recall") for k in (1, 5, 10)]
     assert work(many) == work(["hr@10"])

@@ -119,11 +119,17 @@ def test_the_latest_list_made_by_the_start_of_the_day_counts(project):
     project.log([(user, "b", at(2, 10)) for user in (1, 2, 3, 4)] + [(1, "b", at(3))])
     made = [(1, "a", at(2, 2)), (1, "b", at(2, 14)), (2, "a", at(1, 20)), (2, "b", at(2, 3))]
     made += [(3, "b", at(1, 2.9)), (4, "b", at(1, 3))]
+    made = [(*row, "early") for row in made] + [(4, "a", at(2, 1), "late")]
     project.parquet(
-        "lists/a.parquet", "user_id item_id generated_at score", [(*row, 1.0) for row in made]
+        "lists/a.parquet", "user_id item_id generated_at model score", [(*row, 1.0) for row in made]
     )
     project.run("replay", SNAPSHOTS, march(2), set=['day_starts_at="03:00"'])
-    assert [row[2:] for row in hits(project)] == [("1", 0), ("2", 1), ("3", 0), ("4", 1)]
+    assert [row[2:] for row in hits(project) if row[1] == "early"] == [
+        ("1", 0),
+        ("2", 1),
+        ("3", 0),
+        ("4", 1),
+    ]
 
 
 def test_daily_snapshots_by_model_with_an_offset_and_a_fallback(project):
@@ -149,3 +155,15 @@ def test_a_day_with_truth_and_no_list_at_all_is_not_ready(project):
     with pytest.raises(rs.NotReady, match="'logged' has no list for 2026-03-04"):
         project.run("replay", SNAPSHOTS, start=march(3), end=march(4))
     assert not list((project.root / "out").iterdir())
+
+    made = [(1, [1], march(3), "a"), (1, [1], march(3), "b"), (1, [1], march(4), "a")]
+    project.parquet("lists/a.parquet", "user_id items day model", made)
+    with pytest.raises(rs.NotReady, match="'b' has no list for 2026-03-04"):
+        project.run("replay", SNAPSHOTS, march(4))
+
+
+def test_partitioned_lists_must_be_dated(project):
+    project.log(events())
+    project.parquet("lists/ds=2026-03-03/a.parquet", "user_id items", [(1, [1])])
+    with pytest.raises(rs.InputError, match=r'columns\.day = "ds"'):
+        project.run("replay", SNAPSHOTS + 'partition = { column = "ds" }', march(3))

@@ -58,6 +58,8 @@ def test_windows_zeros_and_pending_users(project):
     assert "unhealthy (two_arms" in outcome.verdicts[0].evidence
     with pytest.raises(rs.NotReady):
         project.run("abtest", ABTEST, march(6))
+    with pytest.raises(rs.InputError, match="no whole day yet"):
+        project.run("abtest", ABTEST, set=[f"abtest.start={march(6)}"])
 
 
 def test_cuped_reads_the_days_before_and_the_planned_end_decides(project):

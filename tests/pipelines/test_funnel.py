@@ -16,6 +16,10 @@ test_days = 1
 [replay]
 [funnel]
 replay_days = 3
+[[gates]]
+metric = "hr@1"
+max_loss = 0
+models = ["good", "bad", "fading"]
 [interleaving]
 impressions = { path = "shown.parquet" }
 [abtest]

@@ -56,7 +56,9 @@ def test_offline_scores_the_folds_that_split_writes(project, split):
 
 
 def test_a_split_made_elsewhere_with_lists_for_its_fold(project):
-    project.parquet("train.parquet", "user_id item_id", [(1, "a"), (2, "a"), (2, "b")])
+    project.parquet(
+        "train.parquet", "user_id item_id relevance", [(1, "a", 5), (2, "a", 5), (2, "b", 5)]
+    )
     project.text("test.csv", "user_id,item_id\n1,b\n3,c\n")
     project.parquet(
         "lists.parquet", "user_id fold items", [(3, "given", ["c"]), (1, "other", ["b"])]

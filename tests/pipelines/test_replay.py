@@ -104,7 +104,7 @@ def test_resume_skips_only_days_finished_under_the_same_config(project):
 
 
 def test_half_a_day_is_not_published_as_a_whole_one(project):
-    project.log([(1, 1, at(1)), (1, 1, at(2, 12.83))])
+    project.log([(1, 1, at(1)), (1, 1, at(2, 12.83)), (2, 1, at(99_999))])
     with pytest.raises(rs.NotReady, match="assume_complete"):
         project.run("replay", POPULAR, march(2))
     with pytest.raises(rs.InputError, match="Check the year"):
@@ -163,8 +163,9 @@ def test_a_nightly_run_reopens_the_days_that_late_events_can_change(project):
     project.run("replay", POPULAR, set=keys)
     assert users() == [(3, 1)]
     partitioned(project, [*log, late], delay=lambda row: row == late)
-    outcome = project.run("replay", POPULAR, set=keys)
+    outcome = project.run("replay", POPULAR, set=keys, resume=True)
     assert users() == [(3, 2), (4, 1)]
+    assert [row["n"] for row in project.table("replay", "periods", "metric = 'hr@2'")] == [2, 1]
     assert (str(outcome.days), outcome.scores[0].n) == (march(4), 1)
 
 

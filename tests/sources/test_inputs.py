@@ -33,6 +33,7 @@ def read(spark, zone="UTC", **source):
 SAVED = {
     "clean": (HEADER + BODY, {}),
     "bom and crlf": ("\ufeff" + (HEADER + BODY).replace("\n", "\r\n"), {}),
+    "mixed line ends": (HEADER.replace("\n", "\r\n") + BODY, {}),
     "quoted newline": (HEADER + BODY.replace("plain", '"two\nlines"'), {}),
     "empty rows": ("\n,,,,\n" + HEADER + "\n" + BODY + ",,,,\n  \n", {}),
     "header spelling": (

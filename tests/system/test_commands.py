@@ -57,7 +57,13 @@ def test_a_bad_value_under_spark_submit_is_exit_2_and_no_stack_trace(shell):
 def test_the_readmes_example_in_the_real_shell(shell):
     example = (ROOT / "README.md").read_text().split("```python\n")[1].split("```")[0]
     output = shell.call(
-        "pyspark", "--master", "local[2]", "--conf", "spark.ui.enabled=false", typed=example
+        "pyspark",
+        "--master",
+        "local[2]",
+        "--conf",
+        "spark.ui.enabled=false",
+        typed=example,
+        environment={"PYTHONINSPECT": "1"},
     )
     assert "|    map@3|" in output and "Error" not in output
 
@@ -70,11 +76,11 @@ builder = SparkSession.builder.remote("local[2]").config("spark.connect.grpc.bin
 spark = builder.config("spark.ui.enabled", "false").config("spark.sql.shuffle.partitions", 2).getOrCreate()
 rows = spark.range(40).selectExpr("id div 4 user_id", "id % 4 item_id", "id % 4 / 4 score", "int(id % 4 = 2) label")
 with rs.evaluate_ranking(rows, rows.where("label = 1"), ["mrr@2"]) as ranking:
-    print("found", ranking.summary.first().value, ranking.per_user.count())
-print("found", round(rs.evaluate_predictions(rows, ["roc_auc"]).summary.first().value, 3))
-print("found", sum(fold.test.count() for fold in rs.KFold(2).split(rows)))
-print("found", rs.compare_arms(rows.drop("user_id"), {"m": rs.Mean("score")}, "label", "0").effects.first().value)
-print("found", type(rows).__module__)
+    print("FOUND", ranking.summary.first().value, ranking.per_user.count())
+print("FOUND", round(rs.evaluate_predictions(rows, ["roc_auc"]).summary.first().value, 3))
+print("FOUND", sum(fold.test.count() for fold in rs.KFold(2).split(rows)))
+print("FOUND", rs.compare_arms(rows.drop("user_id"), {"m": rs.Mean("score")}, "label", "0").effects.first().value)
+print("FOUND", type(rows).__module__)
 spark.stop()
 """
 
@@ -82,7 +88,7 @@ spark.stop()
 def test_the_library_through_spark_connect(shell):
     pytest.importorskip("grpc", reason="install pyspark[connect]")
     output = shell.call(sys.executable, "-c", CONNECT)
-    found = [line.split("found ")[1] for line in output.splitlines() if "found " in line]
+    found = [line.split("FOUND ")[1] for line in output.splitlines() if "FOUND " in line]
     assert found == ["0.5 10", "0.667", "40", "0.5", "pyspark.sql.connect.dataframe"]
 
 
