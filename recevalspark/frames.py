@@ -60,6 +60,11 @@ def count_if(**conditions: Column) -> list[Column]:
     return [F.count_if(condition).alias(name) for name, condition in conditions.items()]
 
 
+def position_in(array: Column | str, value: Column) -> Column:
+    """`array_position`, whose Python wrapper in Spark 3.5 takes only a constant."""
+    return F.call_function("array_position", array, value).cast("int")
+
+
 def doubles(values: Iterable[float]) -> Column:
     """A constant array that is one literal in the plan, however long it is."""
     return F.split(F.lit(",".join(map(repr, values))), ",").cast("array<double>")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from recevalspark.frames import present, quoted, require, types
+from recevalspark.frames import position_in, present, quoted, require, types
 from recevalspark.metrics.names import Metric, Registry
 from recevalspark.metrics.segments import in_segments
 from recevalspark.records import Score
@@ -144,9 +144,7 @@ class Catalogue:
         return (
             per_user.withColumn("item_id", F.explode(F.array_distinct("items")))
             .where(item.isNotNull())
-            .select(
-                *quoted(self.keys), "model", item, F.array_position("items", item).alias("position")
-            )
+            .select(*quoted(self.keys), "model", item, position_in("items", item).alias("position"))
         )
 
     def _counts(self) -> DataFrame:

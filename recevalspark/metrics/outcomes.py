@@ -11,7 +11,7 @@ from functools import cached_property
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from recevalspark.frames import has, present, quoted
+from recevalspark.frames import has, position_in, present, quoted
 from recevalspark.metrics.arrays import as_arrays
 from recevalspark.metrics.slots import probably_among
 from recevalspark.metrics.truth import relevant_items
@@ -110,7 +110,7 @@ class OutcomePlan:
     def _outcome(self, served: DataFrame) -> DataFrame:
         """`positions` holds each hit's place in the list; `gains` its relevance, where graded."""
         items, length = F.col("items"), F.col("list_length")
-        place = F.transform("relevant", lambda item: F.array_position(items, item).cast("int"))
+        place = F.transform("relevant", lambda item: position_in(items, item))
         users = served.withColumns({"places": place, "list_length": _length(items)})
         positions = F.filter("places", lambda place: place > 0)
         extras = [items.cast("array<string>").alias("items")] if self.keep_items else []

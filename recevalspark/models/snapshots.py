@@ -7,7 +7,7 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from recevalspark.errors import InputError
-from recevalspark.frames import has, present, quoted
+from recevalspark.frames import has, position_in, present, quoted
 from recevalspark.sources.days import DAY, Calendar, Span, days_since
 from recevalspark.splits.folds import Folds
 
@@ -62,5 +62,5 @@ class Snapshots:
 
 
 def _named_folds(lists: DataFrame, folds: Folds) -> DataFrame:
-    number = F.array_position(F.array(*map(F.lit, folds.names)), F.col("fold")).cast("int") - 1
+    number = position_in(F.array(*map(F.lit, folds.names)), F.col("fold")) - 1
     return lists.withColumn("fold", number).where(F.col("fold") >= 0)
