@@ -31,7 +31,8 @@ fi
 "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null ||
   fail "recevalspark needs Python 3.11 or later. Name one, as in: PYTHON=python3.12 $0"
 
-# environment NAME PIP_ARGUMENT...: makes $root/NAME hold these packages.
+# environment NAME PIP_ARGUMENT...: makes $root/NAME hold these packages. If UV names
+# the uv program, that installs them, which is much quicker than pip.
 environment() {
   local folder=$root/$1 stamp
   shift
@@ -40,6 +41,10 @@ environment() {
   echo "Installing packages into $folder ..." >&2
   [ -x "$folder/bin/pip" ] || "$python" -m venv "$folder" ||
     fail "Python's venv module is missing. On Debian or Ubuntu: sudo apt-get install -y python3-venv"
-  "$folder/bin/pip" install --quiet --disable-pip-version-check "$@"
+  if [ -n "${UV:-}" ]; then
+    "$UV" pip install --quiet --python "$folder/bin/python" "$@"
+  else
+    "$folder/bin/pip" install --quiet --disable-pip-version-check "$@"
+  fi
   touch "$stamp"
 }

@@ -33,7 +33,9 @@ def standard_rows(
     ]
     ids = present(frame, ["user_id", "item_id", "request_id"])
     fold = F.col("fold") if has(frame, "fold") else F.lit(None)
-    rows = as_text(with_ids(frame, "the predictions"), segments, "The predictions table").select(
+    rows = as_text(
+        with_ids(frame.drop("items"), "the predictions"), segments, "The predictions table"
+    ).select(
         *quoted([*ids, *segments]),
         fold.cast("string").alias("fold"),
         double("label").alias("label"),

@@ -1,12 +1,10 @@
 """`predictions`: score rows of label and score, day by day where they have a time."""
 
-from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from recevalspark.config.offline import Predictions as Settings
 from recevalspark.metrics.estimates import undefined
 from recevalspark.metrics.predictions import Predictions, evaluate_predictions
-from recevalspark.metrics.results import with_spread
 from recevalspark.pipelines import daily
 from recevalspark.pipelines.context import Outcome, Run, counts_of
 from recevalspark.pipelines.logs import clock_of, ready_days
@@ -27,24 +25,19 @@ def predictions(run: Run) -> Outcome:
     )
     pooled: list[Score] = []
     for batch in daily.batches(run, days, late, settings.batch_days):
-        fold = F.col("day") if log.dated else F.lit(batch.last)
-        with (
-            run.step("scoring", batch),
-            _evaluate(settings, log.rows(batch).withColumn("fold", fold)) as result,
-        ):
+        with run.step("scoring", batch), _evaluate(settings, log, batch) as result:
             scores = [score for score in result.fold_scores if score.fold]
-            quiet = [str(day) for day in batch if str(day) not in {score.fold for score in scores}]
+            quiet = [str(day) for day in batch if all(score.fold != str(day) for score in scores)]
             scores += undefined(result.models, settings.metrics, quiet)
-            counts = [
-                c
-                for day in batch
-                for c in counts_of("predictions", log.counts(Span(day, day)), str(day))
-            ]
-            tables = ledger.daily_tables(batch, days, scores, result.points, counts + result.counts)
-        if batch.last == days.last:
-            with run.step("pooling"):
-                pooled = _pooled(run, settings, log, scores, days)
-            tables[days.last] |= daily.periods(pooled, days.first)
+            counts = list(result.counts)
+            for day in batch:
+                counts += counts_of("predictions", log.counts(Span(day, day)), str(day))
+            tables = ledger.daily_tables(batch, days, scores, result.points, counts)
+            if batch.last == days.last:
+                # Areas cannot be pooled from parts, so several batches are scored again as one.
+                with result if batch == days else _evaluate(settings, log, days) as whole:
+                    pooled = whole.scores
+                tables[days.last] |= daily.periods(pooled, days.first)
         run.publish(tables)
     return daily.published_outcome(run, days, pooled)
 
@@ -71,9 +64,9 @@ def _ready_log(run: Run, settings: Settings, late: int) -> tuple[EventLog, Span]
     return log, Span(day, day)
 
 
-def _evaluate(settings: Settings, rows: DataFrame) -> Predictions:
+def _evaluate(settings: Settings, log: EventLog, days: Span) -> Predictions:
     return evaluate_predictions(
-        rows,
+        log.rows(days).withColumn("fold", F.col("day") if log.dated else F.lit(days.last)),
         settings.metrics,
         scores={name: f"_score{i}" for i, name in enumerate(settings.score_columns)},
         threshold=settings.threshold,
@@ -83,18 +76,3 @@ def _evaluate(settings: Settings, rows: DataFrame) -> Predictions:
         min_relevance=settings.min_relevance,
         curve_points=settings.curve_points,
     )
-
-
-def _pooled(
-    run: Run, settings: Settings, log: EventLog, last: list[Score], days: Span
-) -> list[Score]:
-    """The rows of all the run's days, scored together."""
-    scores = [score for score in last if str(score.fold) >= str(days.first)]
-    done = {score.fold for score in scores}
-    for day in days:
-        if str(day) not in done:
-            scores += run.published.rows(run.job, "metrics", day)
-    if len(days) == 1:
-        return with_spread(scores, scores)
-    with _evaluate(settings, log.rows(days).drop("fold")) as together:
-        return with_spread(together.fold_scores, scores)

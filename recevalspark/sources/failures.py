@@ -53,6 +53,11 @@ def input_failures() -> Iterator[None]:
         raise
     except Exception as error:
         text = str(error)
+        if "No space left on device" in text:
+            raise RecevalError(
+                "No space left on the output's disk or on Spark's own (spark.local.dir). Free some "
+                "and run again."
+            ) from None
         for pattern, remedy in _REMEDIES.items():
             if found := re.search(pattern, text):
                 cause = first_line(text[found.start() :])

@@ -69,13 +69,20 @@ def _id_field(struct: T.StructType) -> T.StructField:
     return fields[0]
 
 
+def _id_columns(frame: DataFrame) -> dict[str, T.DataType]:
+    """Beside an `item_id`, a column named `items` is the log's own and holds no list."""
+    kinds = types(frame)
+    names = ("user_id", "request_id", "item_id" if "item_id" in kinds else "items")
+    return {name: kinds[name] for name in names if name in kinds}
+
+
 def with_ids(frame: DataFrame, what: str) -> DataFrame:
     """The frame with whichever id columns it has made into ids."""
     readers = {"user_id": as_id, "item_id": as_id, "request_id": as_id, "items": as_ids}
     changes = {
         name: readers[name](col(name), kind, complain_about(f"Column {name} of {what}"))
-        for name, kind in types(frame).items()
-        if name in readers and not isinstance(kind, T.IntegralType)
+        for name, kind in _id_columns(frame).items()
+        if not isinstance(kind, T.IntegralType)
     }
     return frame.withColumns(changes) if changes else frame
 
@@ -84,8 +91,8 @@ def aligner(frames: Iterable[DataFrame]) -> Callable[[DataFrame], DataFrame]:
     """A function that casts ids to the type on which all these frames can be joined."""
     seen: dict[str, set[T.DataType]] = {"user_id": set(), "item_id": set(), "request_id": set()}
     for frame in frames:
-        for name, kind in types(frame).items():
-            if name == "items" and isinstance(kind, T.ArrayType):
+        for name, kind in _id_columns(frame).items():
+            if isinstance(kind, T.ArrayType):
                 seen["item_id"].add(kind.elementType)
             elif name in seen:
                 seen[name].add(kind)
@@ -98,7 +105,9 @@ def aligner(frames: Iterable[DataFrame]) -> Callable[[DataFrame], DataFrame]:
         common["items"] = T.ArrayType(common["item_id"])
 
     def align(frame: DataFrame) -> DataFrame:
-        casts = {name: col(name).cast(common[name]) for name in types(frame) if name in common}
+        casts = {
+            name: col(name).cast(common[name]) for name in _id_columns(frame) if name in common
+        }
         return frame.withColumns(casts) if casts else frame
 
     return align

@@ -109,7 +109,7 @@ def test_seen_items_leave_both_sides_and_the_list_closes_up(spark):
 
 @pytest.mark.parametrize("ansi", ["true", "false"])
 def test_ids_match_as_text(spark, ansi):
-    truth = frame(spark, "user_id double, item_id int", [(1.0, 7), (1.0, 8)])
+    truth = frame(spark, "user_id double, item_id int, items int", [(1.0, 7, 2), (1.0, 8, 2)])
     lists = frame(spark, ARRAYS, [("1", ["007", "sku7", "8"])])
     with (
         settings(spark, {"spark.sql.ansi.enabled": ansi}),

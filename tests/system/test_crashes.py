@@ -1,12 +1,14 @@
 import os
 import shutil
 import signal
+import subprocess
 import time
 
 import pyarrow.dataset as ds
 import pytest
 
 import recevalspark as rs
+from recevalspark.errors import RecevalError
 from tests.support import POPULAR, events, march, rounded
 
 pytestmark = pytest.mark.system
@@ -69,3 +71,21 @@ def test_kill_9_at_a_spread_of_moments(shell, spark, monkeypatch):
             )
         assert [path.name for path in out.iterdir()] == ["replay"]
     assert half_done
+
+
+def test_a_really_full_disk_loses_nothing(project):
+    disk = project.root / "out"
+    disk.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", disk]).returncode:
+        pytest.skip("mounting a small disk needs root")
+    try:
+        project.log()
+        project.run("replay", POPULAR, march(4))
+        before = project.table("replay", "per_user", columns="*")
+        (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).free - 4096))
+        with pytest.raises(RecevalError, match="No space left"):
+            project.run("replay", POPULAR, march(4))
+        assert project.table("replay", "per_user", columns="*") == before
+        assert sorted(path.name for path in disk.iterdir()) == ["filler", "replay"]
+    finally:
+        subprocess.run(["umount", "--lazy", disk], check=True)
