@@ -1,8 +1,10 @@
 """MLlib's alternating least squares, for ids of any type."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
 from recevalspark.errors import InputError
@@ -12,14 +14,27 @@ from recevalspark.models.task import Part, Task
 _BUCKETS = 256
 
 
-def als(task: Task, implicit: bool = True, **parameters: Any) -> DataFrame:
-    """Fit one model for each fold. `parameters` go to `pyspark.ml.recommendation.ALS`."""
-    lists = [
-        frame.withColumns(part.keys)
-        for part in task.parts()
-        for frame in _recommend(part, task, implicit, parameters)
-    ]
+def als(task: Task, scratch: str, implicit: bool = True, **parameters: Any) -> DataFrame:
+    """Fit one model for each fold, with checkpoints in `scratch`. `parameters` go to MLlib."""
+    with _checkpoints(task.folds.rows.sparkSession, scratch):
+        lists = [
+            frame.withColumns(part.keys)
+            for part in task.parts()
+            for frame in _recommend(part, task, implicit, parameters)
+        ]
     return union(lists) if lists else task.no_lists()
+
+
+@contextmanager
+def _checkpoints(spark: SparkSession, folder: str) -> Iterator[None]:
+    """Without checkpoints, the lineage of ten iterations can overflow an executor's stack."""
+    context = spark.sparkContext._jsc.sc()
+    before = context.getCheckpointDir()
+    context.setCheckpointDir(folder)
+    try:
+        yield
+    finally:
+        getattr(context, "checkpointDir_$eq")(before)
 
 
 def _recommend(
@@ -35,7 +50,9 @@ def _recommend(
         return []
     users, items = (task.keep(_numbered(pairs, f"{name}_id", name)) for name in ("user", "item"))
     ratings = pairs.join(users, "user_id", "inner").join(items, "item_id", "inner")
-    model = ALS(implicitPrefs=implicit, **parameters).fit(ratings.select("user", "item", "rating"))
+    model = ALS(implicitPrefs=implicit, checkpointInterval=3, **parameters).fit(
+        ratings.select("user", "item", "rating")
+    )
 
     # Users who have seen much need long lists. Tiers keep everybody else's short.
     tier = task.k * F.pow(8, F.ceil(F.log(8.0, F.col("length") / task.k)))

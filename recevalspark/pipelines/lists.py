@@ -40,7 +40,7 @@ def model_lists(run: Run, task: Task) -> ModelLists:
         if isinstance(spec, configs.SnapshotModel):
             named = _snapshots(run, key, spec, task, found)
         elif only is None or key in only:
-            lists = _train(spec, replace(task, k=spec.k) if spec.k else task)
+            lists = _train(run, spec, replace(task, k=spec.k) if spec.k else task)
             named = {key: run.publisher.keep(lists) if isinstance(lists, DataFrame) else lists}
         for name, lists in named.items():
             if name in found.lists:
@@ -52,7 +52,7 @@ def model_lists(run: Run, task: Task) -> ModelLists:
     return found
 
 
-def _train(spec: configs.TrainedModel, task: Task) -> Lists:
+def _train(run: Run, spec: configs.TrainedModel, task: Task) -> Lists:
     match spec:
         case configs.PopularModel():
             return popular(task)
@@ -61,10 +61,9 @@ def _train(spec: configs.TrainedModel, task: Task) -> Lists:
         case configs.KnnModel():
             return item_knn(task, spec.neighbours, spec.max_history)
         case configs.AlsModel():
-            parameters = {"maxIter": spec.iterations, "regParam": spec.regularization}
-            return als(
-                task, spec.implicit, rank=spec.rank, alpha=spec.alpha, seed=spec.seed, **parameters
-            )
+            parameters = spec.model_dump(include={"implicit", "rank", "alpha", "seed"})
+            parameters |= {"maxIter": spec.iterations, "regParam": spec.regularization}
+            return als(task, run.publisher.scratch(), **parameters)
         case configs.PythonModel():
             return python_model(task, load_function(spec.function))
 

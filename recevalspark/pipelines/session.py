@@ -21,6 +21,8 @@ _UNLESS_SET = {
     # Spark 3.5 would otherwise compare the text "0.5" with 0 as integers, and say nothing.
     "spark.sql.ansi.enabled": "true",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+    # Spark describes a plan anew after each stage, and a plan of several models is long.
+    "spark.sql.maxPlanStringLength": "32768",
 }
 
 
@@ -77,7 +79,6 @@ def local_settings(verbose: bool = False) -> dict[str, str]:
         "spark.sql.files.maxPartitionBytes": "32m",
         "spark.ui.enabled": "false",
         "spark.sql.ui.explainMode": "simple",
-        "spark.sql.maxPlanStringLength": "4096",
         # Listing files with a Spark job pays only where there are other machines to do it.
         "spark.sql.sources.parallelPartitionDiscovery.threshold": "100000",
     }

@@ -72,13 +72,17 @@ class Publisher:
                 self._files.write(f"{folder}/day={day}/part-empty.parquet", parquet(empty))
         return literal(folder)
 
+    def scratch(self) -> str:
+        """A new folder that lasts until the run ends."""
+        return self._new(f"scratch.{uuid4().hex}")
+
     def keep(self, rows: DataFrame) -> DataFrame:
         """The same rows, computed once and read from a file until the run ends.
 
         A cache would keep their whole plan inside every later one, and planning would take longer
         than the work.
         """
-        folder = self._new(f"kept.{uuid4().hex}")
+        folder = self.scratch()
         rows.write.parquet(folder)
         return rows.sparkSession.read.schema(rows.schema).parquet(literal(folder))
 

@@ -43,12 +43,13 @@ def test_item_knn_caps_a_heavy_user(spark):
     assert item_knn(task(spark, train, [("heavy", "1")], k=100), max_history=5).count() == 5
 
 
-def test_als_learns_two_tastes_from_text_ids(spark):
+def test_als_learns_two_tastes_from_text_ids(spark, tmp_path):
     train = [
         (f"{t}{u}", f"{t}-{i}") for t in "ab" for u in range(8) for i in range(4) if (u + i) % 4
     ]
     test = [("a0", "a-0"), ("b1", "b-3"), ("cold", "a-0")]
-    lists = als(task(spark, train, test, k=4), rank=2, maxIter=4, seed=0).collect()
+    lists = als(task(spark, train, test, k=4), str(tmp_path), rank=2, maxIter=15, seed=0).collect()
+    assert spark.sparkContext.getCheckpointDir() is None
     assert (
         sorted((row.user_id, row.item_id[0]) for row in lists)
         == [("a0", "a")] * 4 + [("b1", "b")] * 4

@@ -23,9 +23,9 @@ class Shell(Project):
         env = self.environment(**(environment or {}))
         return subprocess.Popen(list(map(str, command)), cwd=self.root, env=env, **pipes | options)
 
-    def call(self, *command, code=0, typed="", **options):
-        process = self.start(*command, stdin=subprocess.PIPE, **options)
-        output, _ = process.communicate(typed, timeout=900)
+    def call(self, *command, code=0, **options):
+        process = self.start(*command, stdin=subprocess.DEVNULL, **options)
+        output, _ = process.communicate(timeout=900)
         assert process.returncode == code, output[-4000:]
         return output
 

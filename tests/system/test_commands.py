@@ -1,4 +1,6 @@
 import csv
+import os
+import pty
 import sys
 
 import pytest
@@ -56,16 +58,13 @@ def test_a_bad_value_under_spark_submit_is_exit_2_and_no_stack_trace(shell):
 
 def test_the_readmes_example_in_the_real_shell(shell):
     example = (ROOT / "README.md").read_text().split("```python\n")[1].split("```")[0]
-    output = shell.call(
-        "pyspark",
-        "--master",
-        "local[2]",
-        "--conf",
-        "spark.ui.enabled=false",
-        typed=example,
-        environment={"PYTHONINSPECT": "1"},
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, f"{example}exit()\n".encode())
+    session = shell.start(
+        "pyspark", *SUBMIT[1:], stdin=terminal, environment={"PYTHON_BASIC_REPL": "1"}
     )
-    assert "|    map@3|" in output and "Error" not in output
+    output, _ = session.communicate(timeout=300)
+    assert "map@3|0.4444" in output.replace(" ", "") and "Error" not in output
 
 
 CONNECT = """
