@@ -153,3 +153,26 @@ def test_random_clicks_favour_nobody_unless_the_blend_is_rigged(project, rigged)
     assert outcome.verdicts[0].status == "undecided"
     assert outcome.checks[0].passed == (preference.ci_low < 0 < preference.ci_high) == (not rigged)
     assert project.quality("interleaving", "B")["users_pending"] == 750
+
+
+def test_more_metrics_add_no_scan(project, spark):
+    project.parquet(
+        "exposures.parquet",
+        "user_id arm timestamp",
+        [(u, ("control", "new")[u % 2], at(1)) for u in range(8)],
+    )
+    project.parquet(
+        "events.parquet",
+        "user_id kind seconds timestamp",
+        [(u, "buy", u, at(d)) for u in range(8) for d in (2, 6)],
+    )
+
+    def spark_jobs(group, *keys):
+        spark.sparkContext.setJobGroup(group, group)
+        project.run("abtest", ABTEST, set=keys)
+        return len(spark.sparkContext.statusTracker().getJobIdsForGroup(group))
+
+    # Which side of the join is broadcast depends on timing, and can add one job of no scan.
+    assert (
+        spark_jobs("five metrics") <= spark_jobs("one", "abtest.metrics={bought={kind='sum'}}") + 1
+    )
