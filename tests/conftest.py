@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 from pyspark.sql import SparkSession
 
+from recevalspark.frames import settings as session_settings
 from tests.support import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -37,6 +38,13 @@ def spark(tmp_path_factory):
     session = SparkSession.builder.config(map=options).getOrCreate()
     yield session
     session.stop()
+
+
+@pytest.fixture
+def fixed_plans(spark):
+    """Adaptive plans depend on which stage ends first, and so does their number of jobs."""
+    with session_settings(spark, {"spark.sql.adaptive.enabled": "false"}):
+        yield
 
 
 @pytest.fixture

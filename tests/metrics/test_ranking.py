@@ -138,7 +138,7 @@ def test_per_user_values_equal_trec_eval(spark, real_data, output, judgements, r
                 assert row[label.replace("@", "_at_")] == approx(theirs, abs=5.1e-5)
 
 
-def test_more_metrics_and_cutoffs_add_no_pass_over_the_inputs(spark, tmp_path):
+def test_more_metrics_and_cutoffs_add_no_pass_over_the_inputs(spark, tmp_path, fixed_plans):
     spark.range(2000).selectExpr(
         "id div 20 user_id", "id % 20 item_id", "hash(id) score"
     ).write.parquet(f"{tmp_path}/l")

@@ -155,7 +155,7 @@ def test_random_clicks_favour_nobody_unless_the_blend_is_rigged(project, rigged)
     assert project.quality("interleaving", "B")["users_pending"] == 750
 
 
-def test_more_metrics_add_no_scan(project, spark):
+def test_more_metrics_add_no_scan(project, spark, fixed_plans):
     project.parquet(
         "exposures.parquet",
         "user_id arm timestamp",
@@ -172,7 +172,5 @@ def test_more_metrics_add_no_scan(project, spark):
         project.run("abtest", ABTEST, set=keys)
         return len(spark.sparkContext.statusTracker().getJobIdsForGroup(group))
 
-    # Which side of the join is broadcast depends on timing, and can add one job of no scan.
-    assert (
-        spark_jobs("five metrics") <= spark_jobs("one", "abtest.metrics={bought={kind='sum'}}") + 1
-    )
+    one = spark_jobs("one metric", "abtest.metrics={bought={kind='sum'}}")
+    assert spark_jobs("five metrics") == one

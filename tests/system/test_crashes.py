@@ -30,7 +30,10 @@ def test_kill_9_at_a_spread_of_moments(shell, spark, monkeypatch):
     rs.run("replay", config, **days, set=["output=clean"])
     rs.run("replay", config, **days, set=["output=old", "models={old={kind='random'}}"])
     half_done = 0
-    for moment in MOMENTS:
+    # Replacing takes milliseconds, so a kill aimed at it may land late and be tried again.
+    for attempt, moment in enumerate([*MOMENTS, *MOMENTS[-1:] * 6]):
+        if half_done and attempt >= len(MOMENTS):
+            break
         shutil.rmtree(out, ignore_errors=True)
         shutil.copytree(shell.root / "old", out)
         job = shell.start(
@@ -46,9 +49,10 @@ def test_kill_9_at_a_spread_of_moments(shell, spark, monkeypatch):
         )
         while job.poll() is None and not any(out.glob(moment)):
             time.sleep(0.0005)
-        os.killpg(job.pid, signal.SIGKILL)
+        if job.returncode is None:
+            os.killpg(job.pid, signal.SIGKILL)
         job.communicate()
-        assert job.returncode == -signal.SIGKILL
+        assert job.returncode == -signal.SIGKILL or (job.returncode == 0 and attempt >= 2)
 
         for table in ("metrics", "per_user"):
             folder = out / "replay" / table
