@@ -13,7 +13,7 @@ from recevalspark.splits.folds import Folds
 
 @dataclass(frozen=True)
 class SharedLists:
-    """One `items` array for everybody in a fold, which is not copied for each user."""
+    """One `items` array for everybody in a fold, with no gap and no repeat."""
 
     frame: DataFrame
 

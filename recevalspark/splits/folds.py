@@ -17,6 +17,9 @@ LEARNABLE = "_learnable"
 
 TEST, TRAIN = 0, -1
 
+Trains = Callable[[Column], Column]
+"""Given a fold's number, whether a row's cell trains that fold."""
+
 
 @dataclass(frozen=True)
 class Fold:
@@ -31,33 +34,36 @@ class Training:
 
     rows: DataFrame
     folds: int = 0
-    trains: Column | None = None
-    """Whether a row with this cell trains this `fold`. None where rows state their own fold."""
-
-    def _spread(self, frame: DataFrame) -> DataFrame:
-        """A copy of each row for each fold that it trains."""
-        if self.trains is None:
-            return frame
-        every = F.explode(F.sequence(F.lit(0), F.lit(self.folds - 1)))
-        return frame.withColumn("fold", every).where(self.trains).drop(CELL)
+    trains: Trains | None = None
+    """None where rows state their own fold."""
 
     def by_fold(self) -> DataFrame:
-        return self._spread(self.rows)
+        """A copy of each row for each fold that it trains."""
+        if self.trains is None:
+            return self.rows
+        every = F.explode(F.sequence(F.lit(0), F.lit(self.folds - 1)))
+        return self._trained(self.rows.withColumn("fold", every))
+
+    def _trained(self, rows: DataFrame) -> DataFrame:
+        return rows.where(self.trains(F.col("fold"))).drop(CELL) if self.trains else rows
 
     def of(self, users: DataFrame) -> DataFrame:
         """The items that each row of `users` trained on in its fold, repeats included."""
         on = present(self.rows, [name for name in users.columns if name != "request_id"])
         rows = self.rows.select(*quoted(present(self.rows, [*on, "item_id", CELL])))
-        joined = users.join(rows, on, "inner")
-        return joined if self.trains is None else joined.where(self.trains).drop(CELL)
+        return self._trained(users.join(rows, on, "inner"))
 
     def item_counts(self, by: Sequence[str]) -> DataFrame:
-        """Training rows for each fold and item, counted before they are spread over folds."""
-        keys = present(self.rows, [CELL, "fold", *by, "item_id"])
-        counts = self._spread(self.rows.groupBy(quoted(keys)).count())
+        """Training rows for each fold and item. An item's folds are summed side by side."""
+        keys = quoted(present(self.rows, [CELL, "fold", *by, "item_id"]))
+        counts = self.rows.groupBy(keys).count()
         if self.trains is None:
             return counts
-        return counts.groupBy("fold", *quoted(keys[1:])).agg(F.sum("count").alias("count"))
+        count = F.col("count")
+        sums = [F.sum(F.when(self.trains(F.lit(fold)), count)) for fold in range(self.folds)]
+        items = counts.groupBy(keys[1:]).agg(F.array(*sums).alias("_counts"))
+        by_fold = items.select(*keys[1:], F.posexplode("_counts").alias("fold", "count"))
+        return by_fold.where(count.isNotNull())
 
     @cached_property
     def longest_history(self) -> int:
@@ -72,7 +78,7 @@ class Folds:
 
     rows: DataFrame
     names: Sequence[str]
-    trains: Column
+    trains: Trains
     tested_days: Sequence[Span] = ()
     counts: Callable[[], dict[str, int]] = dict
     """Counts what a user of this protocol should know, such as ties."""
@@ -85,9 +91,9 @@ class Folds:
 
     def __getitem__(self, index: int) -> Fold:
         index = range(len(self))[index]
-        train = self.training.rows.withColumn("fold", F.lit(index)).where(self.trains)
+        train = self.training.rows.where(self.trains(F.lit(index)))
         test = self.test.where(F.col("fold") == index)
-        return Fold(self.names[index], train.drop("fold", CELL), test.drop("fold"))
+        return Fold(self.names[index], train.drop(CELL), test.drop("fold"))
 
     @cached_property
     def test(self) -> DataFrame:
@@ -112,4 +118,4 @@ def single_fold(
     counts: Callable[[], dict[str, int]] = dict,
 ) -> Folds:
     cells = rows.withColumn(CELL, F.when(is_test, TEST).otherwise(TRAIN))
-    return Folds(cells, [name], F.col(CELL) == TRAIN, tested_days, counts)
+    return Folds(cells, [name], lambda _: F.col(CELL) == TRAIN, tested_days, counts)

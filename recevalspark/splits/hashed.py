@@ -70,7 +70,7 @@ class KFold:
     def split(self, log: DataFrame) -> Folds:
         names = _numbered("fold", self.folds, fewest=2)
         cell = F.pmod(_key_chance(log, self.seed, self.key), F.lit(self.folds)).cast("int")
-        return Folds(log.withColumn(CELL, cell), names, F.col(CELL) != F.col("fold"))
+        return Folds(log.withColumn(CELL, cell), names, lambda fold: F.col(CELL) != fold)
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Bootstrap:
             .withColumn(CELL, F.explode(F.coalesce(trained, tested)))
             .drop("_round", "_index", "_draws")
         )
-        return Folds(cells, names, F.col(CELL) == -1 - F.col("fold"))
+        return Folds(cells, names, lambda fold: F.col(CELL) == -1 - fold)
 
     def _indexed(self, log: DataFrame) -> DataFrame:
         """Number the rows 0 to n - 1 by content: within hash buckets, then bucket after bucket."""

@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from datetime import date, time
 from typing import Literal
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from recevalspark.errors import InputError
@@ -30,8 +30,11 @@ def replay_folds(log: DataFrame, days: Span, train_days: TrainDays) -> Folds:
     length = history(train_days)
     rows = log.where(days.with_history(length).holds(F.col("day")))
     rows = rows.withColumn(CELL, days_since(F.col("day"), days.first))
-    age = F.col("fold") - F.col(CELL)
-    trains = age >= 1 if length is None else age.between(1, length)
+
+    def trains(fold: Column) -> Column:
+        age = fold - F.col(CELL)
+        return age >= 1 if length is None else age.between(1, length)
+
     return Folds(rows, [str(day) for day in days], trains, [Span(day, day) for day in days])
 
 
