@@ -18,7 +18,7 @@ from recevalspark.records import EVERYBODY
 AREAS = Registry()
 GROUPED = Registry()
 
-_ROWS_IN_RANGE = 2_000
+_ROWS_IN_RANGE = 100_000
 _FEWEST_LEVELS, _MOST_LEVELS = 4, 10
 _SAMPLE_FOR_RANGE = 16
 
@@ -80,8 +80,10 @@ def sweeps(
     rows = _with_range(rows, cuts)
     cell = ["range", *groups]
     tp, fp = F.col("tp"), F.col("fp")
+    # One key is sorted by radix. The window's own slow sort then finds each cell in order.
+    in_order = rows.repartition(*cell).sortWithinPartitions(F.desc("score"))
     swept = (
-        _with_running_totals(rows, cell)
+        _with_running_totals(in_order, cell)
         .join(_range_offsets(rows, groups), cell, "inner")
         .withColumns({"tp": tp + F.col("tp_above"), "fp": fp + F.col("fp_above")})
     )
