@@ -24,6 +24,13 @@ _UNLESS_SET = {
     # Spark describes a plan anew after each stage, and a plan of several models is long.
     "spark.sql.maxPlanStringLength": "32768",
 }
+_JVM_OPTIONS = (
+    # The collector for throughput, in place of any that the environment names.
+    "-XX:-UseG1GC -XX:-UseSerialGC -XX:-UseZGC -XX:+UseParallelGC",
+    # The optimising compiler would spend a core on Spark's planner. This keeps it for row loops.
+    "-XX:Tier4InvocationThreshold=150000 -XX:Tier4MinInvocationThreshold=20000",
+    "-XX:Tier4CompileThreshold=400000 -XX:Tier4BackEdgeThreshold=400000",
+)
 
 
 def job_settings(spark: SparkSession, timezone: str) -> dict[str, str]:
@@ -74,9 +81,17 @@ def local_settings(verbose: bool = False) -> dict[str, str]:
     return {
         "spark.master": "local[*]",
         "spark.driver.memory": os.environ.get("SPARK_DRIVER_MEMORY", f"{max(memory >> 21, 1024)}m"),
-        "spark.driver.extraJavaOptions": "" if verbose else quiet,
+        "spark.driver.extraJavaOptions": " ".join([*_JVM_OPTIONS, *[quiet] * (not verbose)]),
+        "spark.buffer.pageSize": "2m",
         # Parquet packs millions of list rows into one split, and sorting them would spill.
         "spark.sql.files.maxPartitionBytes": "32m",
+        # Small partitions are sorted and grouped within the processor's cache.
+        "spark.sql.adaptive.advisoryPartitionSizeInBytes": "4m",
+        # A job generates more classes than the default 100, and an evicted one loses its JIT code.
+        "spark.sql.codegen.cache.maxEntries": "1000",
+        # These guard against lost executors, and there are none to lose.
+        "spark.sql.shuffle.orderIndependentChecksum.enabled": "false",
+        "spark.sql.shuffle.orderIndependentChecksum.enableFullRetryOnMismatch": "false",
         "spark.ui.enabled": "false",
         "spark.sql.ui.explainMode": "simple",
         # Listing files with a Spark job pays only where there are other machines to do it.
