@@ -27,14 +27,17 @@ def is_bad(score: Column) -> Column:
     return score.isNull() | F.isnan(score)
 
 
+def top(items: str, depth: int | None) -> Column:
+    return F.expr(items if depth is None else f"slice({items}, 1, {depth})")
+
+
 def as_arrays(
     lists: DataFrame, keys: list[str], depth: int | None, heap: bool = False
 ) -> DataFrame:
     """The keys, `items` down to `depth`, and `fault`. A slot with no item holds a null."""
     if has(lists, "items"):
         copies = F.count("*").over(Window.partitionBy(quoted(keys)))
-        items = F.col("items") if depth is None else F.slice("items", 1, depth)
-        arrays = lists.select(*quoted(keys), items.alias("items"))
+        arrays = lists.select(*quoted(keys), top("items", depth).alias("items"))
         return arrays.withColumn("fault", F.when(copies > 1, _COPIES))
     rows = lists.where(F.col("item_id").isNotNull())
     if heap and depth and has(rows, "score"):
@@ -53,7 +56,7 @@ def _ranks_by_score(rows: DataFrame, keys: list[str], depth: int | None) -> Data
     # Ascending, NaN sorts after everything, minus infinity included.
     order = [
         F.coalesce(-score, F.lit(float("nan"))),
-        *tie_order(F.col("item_id"), types(rows)["item_id"]),
+        *tie_order(rows),
     ]
     rank = F.row_number().over(Window.partitionBy(quoted(keys)).orderBy(*order))
     ranked = rows.select(*quoted(keys), "item_id", rank.alias("rank"))
@@ -88,15 +91,10 @@ def _collected(ranked: DataFrame, keys: list[str]) -> DataFrame:
     entries = F.sort_array(F.collect_list(F.struct("rank", "item_id")))
     lists = ranked.groupBy(quoted(keys)).agg(entries.alias("entries"))
     lists = lists.selectExpr(*quoted(keys), "entries.rank AS ranks", "entries.item_id AS items")
-
-    def after_its_gap(item: Column, index: Column) -> Column:
-        gap = F.get("ranks", index) - F.coalesce(F.get("ranks", index - 1), F.lit(0)) - 1
-        return F.concat(F.array_repeat(F.lit(None), gap), F.array(item))
-
+    gap = "array_repeat(NULL, get(ranks, i) - coalesce(get(ranks, i - 1), 0) - 1)"
+    with_gaps = F.expr(f"flatten(transform(items, (item, i) -> concat({gap}, array(item))))")
     is_dense = F.col("ranks") == F.sequence(F.lit(1), F.size("ranks"))
-    items = F.when(is_dense, F.col("items")).otherwise(
-        F.flatten(F.transform("items", after_its_gap))
-    )
+    items = F.when(is_dense, F.col("items")).otherwise(with_gaps)
     fault = (
         F.when(is_dense, None)
         .when(F.get("ranks", 0) == 0, _BAD_RANK)

@@ -6,11 +6,11 @@ entries show whose ties run past it, and those users have to be sorted after all
 
 import sys
 
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from recevalspark.frames import quoted, types
-from recevalspark.sources.ids import tie_order
+from recevalspark.sources.ids import tie_keys
 
 UNSETTLED = -1
 """The `fault` of a user whose list the heap could not decide."""
@@ -34,14 +34,11 @@ def best_by_heap(rows: DataFrame, keys: list[str], depth: int) -> DataFrame:
         F.expr(f"min_by(item_id, cost, {size}) AS items"),
         F.expr(f"min_by(cost, cost, {size}) AS costs"),
     )
-
-    def entry(item: Column, cost: Column) -> Column:
-        return F.struct(cost, *tie_order(item, types(rows)["item_id"]), item.alias("item"))
-
-    has_no_tie = F.size(F.array_distinct("costs")) == F.size("costs")
-    in_order = F.sort_array(F.zip_with("items", "costs", entry))["item"]
-    return best.select(
+    ties = ", ".join(tie_keys("item", types(rows)["item_id"]))
+    entries = f"zip_with(items, costs, (item, cost) -> struct(cost, {ties}, item AS _item))"
+    has_no_tie = "size(array_distinct(costs)) = size(costs)"
+    return best.selectExpr(
         *quoted(keys),
-        F.when(has_no_tie, F.col("items")).otherwise(in_order).alias("items"),
-        F.when(F.get("costs", depth - 1) == F.get("costs", size - 1), UNSETTLED).alias("fault"),
+        f"slice(if({has_no_tie}, items, sort_array({entries})._item), 1, {depth}) AS items",
+        f"if(get(costs, {depth - 1}) = get(costs, {size - 1}), {UNSETTLED}, NULL) AS fault",
     )

@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
 
@@ -20,8 +21,8 @@ from recevalspark.metrics.lists import defects, row_checks
 from recevalspark.metrics.mismatch import check_ids
 from recevalspark.metrics.names import Metric, parse
 from recevalspark.metrics.outcomes import OutcomePlan
+from recevalspark.metrics.patterns import hit_patterns, with_values
 from recevalspark.metrics.results import Result
-from recevalspark.metrics.runner import distinct_outcomes, with_accuracy
 from recevalspark.metrics.summaries import LIST_CHECKS, Summariser, Tally, precision_recall_by_k
 from recevalspark.metrics.truth import of_served_requests, relevant_events
 from recevalspark.models.task import Lists, SharedLists
@@ -107,17 +108,11 @@ class Ranking(Result):
     ) -> None:
         self.spark, self.summariser = plan.events.sparkSession, summariser
         self._plan, self._frames, self._metrics = plan, frames, summariser.metrics
-        # Where the summary needs no user's own values, they wait until somebody reads `per_user`.
-        self._deferred = not (summariser.needs_users or plan.keep_items or "fold" in plan.keys)
-
-        def rows(plan: OutcomePlan) -> DataFrame:
-            return outcomes(plan) if self._deferred else self._with_accuracy(outcomes(plan))
-
-        self._rows = cached(rows(plan))
+        self._cached = ExitStack()
         try:
-            self.tally = Tally.of(self._rows, summariser.segments, plan.depth)
-            if any(row.unsettled for row in self.tally.rows):
-                self._sort_unsettled(rows)
+            self._take(outcomes(plan))
+            if any(row.users_unsettled for row in self.tally.rows):
+                self._sort_unsettled(outcomes)
             self._refuse_faults()
             self._refuse_foreign_ids()
             self.fold_scores = self._score(catalogue)
@@ -128,8 +123,7 @@ class Ranking(Result):
     @cached_property
     def per_user(self) -> DataFrame:
         """A row for each model and user with truth. Lengths and hits stop at the deepest k."""
-        rows = self._with_accuracy(self._rows) if self._deferred else self._rows
-        return rows.select(
+        return with_values(self._rows, self._patterns, self._metrics).select(
             *quoted(dict.fromkeys(["model", *self._plan.keys, *self.summariser.segments])),
             *("n_relevant", "list_length", F.array_min("positions").alias("first_hit")),
             *(metric.column for metric in self._metrics if metric.family.name not in EXPOSURE),
@@ -141,7 +135,7 @@ class Ranking(Result):
 
     @cached_property
     def points(self) -> list[Point]:
-        return precision_recall_by_k(self._rows, self.tally, self._plan.depth)
+        return precision_recall_by_k(self._patterns, self.tally, self._plan.depth)
 
     @cached_property
     def list_counts(self) -> list[Count]:
@@ -163,42 +157,41 @@ class Ranking(Result):
         return [*LIST_CHECKS, *(row_checks(lists) if lists is not None else ())]
 
     def close(self) -> None:
-        self._rows.unpersist()
+        self._cached.close()
 
     @property
     def _own_lists(self) -> dict[str, DataFrame]:
         models = self._frames.models.items()
         return {name: lists for name, lists in models if not isinstance(lists, SharedLists)}
 
-    def _with_accuracy(self, outcomes: DataFrame) -> DataFrame:
-        return with_accuracy(outcomes, self._metrics, [*self._plan.keys, "model"])
+    def _keep(self, rows: DataFrame) -> DataFrame:
+        kept = cached(rows)
+        self._cached.callback(kept.unpersist)
+        return kept
 
-    def _replace_rows(self, rows: DataFrame) -> None:
-        """Cache rows that derive from the cached ones, and only then let those go."""
-        old, self._rows = self._rows, cached(rows)
-        try:
-            self.tally = Tally.of(self._rows, self.summariser.segments, self._plan.depth)
-        finally:
-            old.unpersist()
+    def _take(self, outcomes: DataFrame) -> None:
+        """Compute these outcomes, and only then free the cached ones that they may derive from."""
+        segments = self.summariser.segments
+        with self._cached.pop_all():
+            self._rows = self._keep(outcomes)
+            patterns = hit_patterns(self._rows, self._metrics, segments, self._plan.depth)
+            self._patterns = self._keep(patterns)
+            self.tally = Tally.of(self._patterns, segments)
 
-    def _sort_unsettled(self, rows: Callable[[OutcomePlan], DataFrame]) -> None:
+    def _sort_unsettled(self, outcomes: Callable[[OutcomePlan], DataFrame]) -> None:
         keys = self._plan.keys
         tied = self._rows.where(F.col("fault") == UNSETTLED).select(quoted(keys))
         again = replace(
             self._plan, events=self._plan.events.join(tied, keys, "left_semi"), heap=False
         )
-        self._replace_rows(self._rows.join(tied, keys, "left_anti").unionByName(rows(again)))
+        self._take(self._rows.join(tied, keys, "left_anti").unionByName(outcomes(again)))
 
     def _score(self, catalogue: Catalogue) -> list[Score]:
         if per_list := [metric for metric in self._metrics if metric.family.name in PER_LIST]:
-            self._replace_rows(catalogue.with_list_metrics(self._rows, per_list))
+            self._take(catalogue.with_list_metrics(self._rows, per_list))
         exposure = [metric for metric in self._metrics if metric.family.name in EXPOSURE]
         shown = catalogue.exposure(self._rows, exposure) if exposure else []
-        rows = self._rows
-        if not (self.summariser.needs_users or self._plan.keep_items):
-            groups = [*present(rows, ["fold"]), "model", *self.summariser.segments]
-            distinct, keys = distinct_outcomes(rows, groups)
-            rows = with_accuracy(distinct, self._metrics, keys)
+        rows = self.per_user if per_list or self.summariser.needs_users else self._patterns
         folds = list({row.fold for row in self.tally.rows}) or [None]
         scores = self.summariser.by_fold(rows, shown, folds)
         self.tally.annotate(scores)

@@ -26,12 +26,3 @@ def with_accuracy(outcomes: DataFrame, metrics: Sequence[Metric], keys: Sequence
     grade = F.get("gains", "_hit") if graded else F.lit(1.0)
     numbered = hits.withColumns({"nth": nth, "grade": grade})
     return numbered.groupBy(quoted(outcomes.columns)).agg(*values)
-
-
-def distinct_outcomes(outcomes: DataFrame, groups: Sequence[str]) -> tuple[DataFrame, list[str]]:
-    """Users who had the same hits, as one row with their number in `weight`, and its keys.
-
-    Most users share their outcome with thousands, so a mean needs far fewer rows than users.
-    """
-    keys = [*groups, "n_relevant", "positions", *["gains", "grades"] * has(outcomes, "gains")]
-    return outcomes.groupBy(quoted(keys)).agg(F.count("*").alias("weight")), keys

@@ -1,4 +1,4 @@
-"""Per-user rows in, scores and counts out. Only aggregates reach the driver."""
+"""Users or their hit patterns in, scores and counts out. Only aggregates reach the driver."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -8,54 +8,38 @@ from itertools import accumulate
 from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
 
-from recevalspark.frames import count_if, has, present
+from recevalspark.frames import has, present
 from recevalspark.metrics.accuracy import ACCURACY
 from recevalspark.metrics.catalogue import EXPOSURE
 from recevalspark.metrics.estimates import Estimator, Term, finish
-from recevalspark.metrics.heap import UNSETTLED
 from recevalspark.metrics.names import Metric
 from recevalspark.metrics.results import mean_over_folds, with_spread
 from recevalspark.metrics.segments import in_segments
 from recevalspark.records import EVERYBODY, Count, Point, Score
 
-LIST_CHECKS = (
-    "users",
-    "users_without_list",
-    "users_with_fallback",
-    "short_lists",
-    "repeats",
-    "no_hits",
-)
+_SUMMED = ("users_without_list", "users_with_fallback", "short_lists", "repeats")
+LIST_CHECKS = ("users", *_SUMMED, "no_hits")
 
 
 @dataclass(frozen=True)
 class Tally:
-    """Counts over the per-user rows, for each fold, model and segment."""
+    """Counts of users, for each fold, model and segment."""
 
     rows: list[Row]
 
     @classmethod
-    def of(cls, per_user: DataFrame, segments: Sequence[str], depth: int | None) -> "Tally":
-        length, fault = F.col("list_length"), F.col("fault")
-        fold = F.col("fold") if has(per_user, "fold") else F.lit(None)
-        groups = in_segments(per_user, segments).groupBy(
+    def of(cls, patterns: DataFrame, segments: Sequence[str]) -> "Tally":
+        fold = F.col("fold") if has(patterns, "fold") else F.lit(None)
+        groups = in_segments(patterns, segments).groupBy(
             fold.cast("string").alias("fold"), "model", "segment"
         )
-        counts = groups.agg(
-            F.count("*").alias("users"),
-            F.sum("repeats").alias("repeats"),
-            F.max(fault).alias("fault"),
-            F.count_if(fault == UNSETTLED).alias("unsettled"),
-            (F.count_if((F.size("positions") > 0) & ~F.col("fell_back")) == 0)
-            .cast("int")
-            .alias("no_hits"),
-            *count_if(
-                users_without_list=length == 0,
-                users_with_fallback=F.col("fell_back"),
-                short_lists=length.between(1, (depth or 1) - 1),
-            ),
-        )
-        return cls(counts.collect())
+        counts = [
+            "sum(weight) AS users",
+            "max(fault) AS fault",
+            "int(every(size(positions) = 0 OR users_with_fallback = weight)) AS no_hits",
+            *(f"sum({name}) AS {name}" for name in ("users_unsettled", *_SUMMED)),
+        ]
+        return cls(groups.agg(*map(F.expr, counts)).collect())
 
     @property
     def overall(self) -> list[Row]:
@@ -109,7 +93,7 @@ class Summariser:
     def by_fold(
         self, rows: DataFrame, exposure: Sequence[Score], folds: Sequence[str | None]
     ) -> list[Score]:
-        """`rows` are users, or distinct outcomes with a `weight`."""
+        """`rows` are users, or hit patterns."""
         cluster = "user_id" if self.needs_users else None
         weight = "weight" if has(rows, "weight") else None
         scores = self._estimator(is_one_fold=True).scores(rows, has(rows, "fold"), cluster, weight)
@@ -127,14 +111,14 @@ class Summariser:
         return with_spread(finish(scores, estimator, self._labels, [None]), by_fold)
 
 
-def precision_recall_by_k(per_user: DataFrame, tally: Tally, depth: int | None) -> list[Point]:
+def precision_recall_by_k(patterns: DataFrame, tally: Tally, depth: int | None) -> list[Point]:
     """Mean recall (x) and precision (y) at each k, from the hits at each position."""
-    fold = present(per_user, ["fold"])
+    fold = present(patterns, ["fold"])
     hits = (
-        per_user.select(*fold, "model", "n_relevant", F.explode("positions").alias("position"))
+        patterns.withColumn("position", F.explode("positions"))
         .where(F.col("position") <= (depth or 100))
         .groupBy(*fold, "model", "position")
-        .agg(F.count("*").alias("hits"), F.sum(1 / F.col("n_relevant")).alias("recall"))
+        .agg(F.sum("weight").alias("hits"), F.expr("sum(weight / n_relevant) AS recall"))
     )
     found: dict[tuple[str | None, str], dict[int, Row]] = defaultdict(dict)
     for row in hits.collect():

@@ -3,7 +3,7 @@
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from recevalspark.frames import has, quoted, types
+from recevalspark.frames import has, quoted
 from recevalspark.models.task import Task
 from recevalspark.sources.ids import tie_order
 
@@ -25,7 +25,7 @@ def item_knn(task: Task, neighbours: int = 50, max_history: int = 100) -> DataFr
         .groupBy(*quoted(user), "item_id")
         .agg(score.alias("score"))
     )
-    order = [F.desc("score"), *tie_order(F.col("item_id"), types(scored)["item_id"])]
+    order = [F.desc("score"), *tie_order(scored)]
     return (
         scored.join(task.users, user, "inner")
         .withColumn("rank", F.row_number().over(Window.partitionBy(quoted(user)).orderBy(*order)))
@@ -58,7 +58,7 @@ def _neighbours(histories: DataFrame, scope: list[str], count: int) -> DataFrame
         .join(users.toDF(*scope, "source", "source_users"), [*scope, "source"], "inner")
     )
     similarity = F.col("both") / F.sqrt(F.col("item_users") * F.col("source_users"))
-    order = [F.desc("similarity"), *tie_order(F.col("item_id"), types(pairs)["item_id"])]
+    order = [F.desc("similarity"), *tie_order(pairs)]
     rank = F.row_number().over(Window.partitionBy(*keys, "source").orderBy(*order))
     ranked = pairs.withColumn("similarity", similarity).withColumn("rank", rank)
     return ranked.where(F.col("rank") <= count).select(*keys, "source", "item_id", "similarity")

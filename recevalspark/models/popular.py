@@ -3,7 +3,7 @@
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from recevalspark.frames import quoted, types
+from recevalspark.frames import quoted
 from recevalspark.models.task import SharedLists, Task
 from recevalspark.sources.ids import tie_order
 
@@ -13,7 +13,7 @@ def popular(task: Task) -> SharedLists:
     training = task.folds.training
     counts = training.item_counts(task.by)
     length = task.k + (training.longest_history if task.exclude_seen else 0)
-    order = [F.desc("count"), *tie_order(F.col("item_id"), types(counts)["item_id"])]
+    order = [F.desc("count"), *tie_order(counts)]
     rank = F.row_number().over(Window.partitionBy(quoted(task.scope)).orderBy(*order))
     top = counts.withColumn("_order", rank).where(F.col("_order") <= length)
     return SharedLists(_in_order(top, task))

@@ -56,9 +56,9 @@ def replay(run: Run) -> Outcome:
                 with run.step("pooling"):
                     pooled = _pooled(run, scored, batch, days)
                 tables[days.last] |= daily.periods(pooled, days.first)
-            run.publish(
-                tables, per_user=scored.per_user.withColumn("day", F.col("fold").cast("date"))
-            )
+            per_user = scored.per_user.withColumn("day", F.col("fold").cast("date"))
+            # Otherwise every task would write a small file for every day.
+            run.publish(tables, per_user=per_user.hint("rebalance", "day"))
     return daily.published_outcome(run, days, pooled)
 
 

@@ -113,9 +113,13 @@ def aligner(frames: Iterable[DataFrame]) -> Callable[[DataFrame], DataFrame]:
     return align
 
 
-def tie_order(item: Column, kind: T.DataType) -> list[Column]:
-    """Ascending sort keys: whole numbers by value, as numbers or as text, then other text."""
+def tie_keys(item: str, kind: T.DataType) -> list[str]:
+    """Ascending sort keys in SQL: whole numbers by value, as numbers or text, then other text."""
     if not isinstance(kind, T.StringType):
         return [item]
-    number = F.when(item.rlike(r"\A-?[0-9]{1,37}\z"), item).otherwise("9" * 38)
-    return [number.cast("decimal(38,0)"), item]
+    is_number = rf"{item} RLIKE r'\A-?[0-9]{{1,37}}\z'"
+    return [f"cast(if({is_number}, {item}, repeat('9', 38)) AS decimal(38,0))", item]
+
+
+def tie_order(rows: DataFrame) -> list[Column]:
+    return [F.expr(key) for key in tie_keys("item_id", types(rows)["item_id"])]
