@@ -16,19 +16,21 @@ def item_knn(task: Task, neighbours: int = 50, max_history: int = 100) -> DataFr
     user = ["user_id", *task.scope]
     histories = task.keep(_histories(task, max_history))
     similar = task.keep(_neighbours(histories, task.scope, neighbours))
-    # A decimal sum does not depend on the order of its terms, so equal scores stay equal.
-    score = F.sum(F.col("similarity").cast("decimal(8, 7)")).cast("double")
+    # Rows are shuffled before they multiply, and then stay where they are.
     scored = (
-        histories.join(task.users, user, "left_semi")
-        .select(*quoted(user), F.explode("history").alias("source"))
+        histories.join(task.users, user, "inner")
+        .select(*quoted(user), "length", F.explode("history").alias("source"))
         .join(similar, ["source", *task.scope], "inner")
-        .groupBy(*quoted(user), "item_id")
-        .agg(score.alias("score"))
+        .repartition(*quoted(user))
+        .select(*quoted(user), "length", F.inline("neighbours"))
+        .groupBy(*quoted(user), "length", "item_id")
+        .agg(F.sum("points").alias("score"))
     )
     order = [F.desc("score"), *tie_order(scored)]
     return (
-        scored.join(task.users, user, "inner")
-        .withColumn("rank", F.row_number().over(Window.partitionBy(quoted(user)).orderBy(*order)))
+        scored.withColumn(
+            "rank", F.row_number().over(Window.partitionBy(quoted(user)).orderBy(*order))
+        )
         .where(F.col("rank") <= F.col("length"))
         .select(*quoted(user), "item_id", "rank")
     )
@@ -50,7 +52,8 @@ def _neighbours(histories: DataFrame, scope: list[str], count: int) -> DataFrame
     sources = histories.select(*keys, "history", F.explode("history").alias("source"))
     users = sources.groupBy(*keys, "source").count()
     pairs = (
-        sources.select(*keys, "source", F.explode("history").alias("item_id"))
+        sources.repartition(*keys, "source")
+        .select(*keys, "source", F.explode("history").alias("item_id"))
         .where(F.col("source") != F.col("item_id"))
         .groupBy(*keys, "source", "item_id")
         .agg(F.count("*").alias("both"))
@@ -61,4 +64,7 @@ def _neighbours(histories: DataFrame, scope: list[str], count: int) -> DataFrame
     order = [F.desc("similarity"), *tie_order(pairs)]
     rank = F.row_number().over(Window.partitionBy(*keys, "source").orderBy(*order))
     ranked = pairs.withColumn("similarity", similarity).withColumn("rank", rank)
-    return ranked.where(F.col("rank") <= count).select(*keys, "source", "item_id", "similarity")
+    # A sum of integers does not depend on the order of its terms, so equal scores stay equal.
+    points = F.floor(F.col("similarity") * 1e7 + 0.5).alias("points")
+    entries = F.collect_list(F.struct("item_id", points)).alias("neighbours")
+    return ranked.where(F.col("rank") <= count).groupBy(*keys, "source").agg(entries)
