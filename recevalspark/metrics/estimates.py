@@ -39,6 +39,8 @@ class Estimator:
     models: Sequence[str]
     segments: Sequence[str] = ()
     baseline: str | None = None
+    few_values: bool = False
+    """Whether many units have equal values, and are best merged before their moments are taken."""
 
     @property
     def compares(self) -> bool:
@@ -61,6 +63,8 @@ class Estimator:
             totals = [F.expr(f"sum({sql}) AS {name}") for sql, name in sums.items()]
             rows = rows.groupBy(cluster, *groups).agg(*totals)
             parts = [[sums[sql] for sql in part] for part in parts]
+            if self.few_values:
+                rows, weight = rows.groupBy(*groups, *sums.values()).count(), "count"
 
         variables = ["y", "n", "base_y", "base_n"][: len(parts[0])]
         structs = ", ".join(

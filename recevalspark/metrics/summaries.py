@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from recevalspark.frames import has, present
 from recevalspark.metrics.accuracy import ACCURACY
-from recevalspark.metrics.catalogue import EXPOSURE
+from recevalspark.metrics.catalogue import EXPOSURE, PER_LIST
 from recevalspark.metrics.estimates import Estimator, Term, finish
 from recevalspark.metrics.names import Metric
 from recevalspark.metrics.results import mean_over_folds, with_spread
@@ -84,7 +84,8 @@ class Summariser:
             for m in self.metrics
             if m.family.name not in EXPOSURE
         ]
-        return Estimator(terms, self.models, self.segments, self.baseline)
+        few_values = is_one_fold and not any(m.family.name in PER_LIST for m in self.metrics)
+        return Estimator(terms, self.models, self.segments, self.baseline, few_values)
 
     @property
     def _labels(self) -> list[str]:

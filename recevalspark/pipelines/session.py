@@ -27,6 +27,8 @@ _UNLESS_SET = {
 _JVM_OPTIONS = (
     # The collector for throughput, in place of any that the environment names.
     "-XX:-UseG1GC -XX:-UseSerialGC -XX:-UseZGC -XX:+UseParallelGC",
+    # Growing from the tiny defaults takes one full collection after another.
+    "-XX:InitialRAMPercentage=15 -XX:MetaspaceSize=512m",
     # The optimising compiler would spend a core on Spark's planner. This keeps it for row loops.
     "-XX:Tier4InvocationThreshold=150000 -XX:Tier4MinInvocationThreshold=20000",
     "-XX:Tier4CompileThreshold=400000 -XX:Tier4BackEdgeThreshold=400000",
@@ -85,6 +87,7 @@ def local_settings(verbose: bool = False) -> dict[str, str]:
         "spark.buffer.pageSize": "2m",
         # Parquet packs millions of list rows into one split, and sorting them would spill.
         "spark.sql.files.maxPartitionBytes": "32m",
+        "spark.sql.files.openCostInBytes": "1m",
         # Small partitions are sorted and grouped within the processor's cache.
         "spark.sql.adaptive.advisoryPartitionSizeInBytes": "4m",
         # A job generates more classes than the default 100, and an evicted one loses its JIT code.
