@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import timedelta
+from pathlib import Path
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -22,13 +23,9 @@ def _quiet(work: Callable[[], object]) -> Work:
 
 
 def _alone(bench: Bench, title: str, sides: dict[str, Callable[[], object]]) -> None:
-    """The first side warms the session up, and each of the others is timed on its first run."""
-    bench.race(
-        title,
-        {name: _quiet(work) for name, work in sides.items()},
-        once=tuple(sides)[1:],
-        cold=tuple(sides)[1:],
-    )
+    """The first side warms the session up. With one repeat, the others' first runs are timed."""
+    next(iter(sides.values()))()
+    bench.race(title, {name: _quiet(work) for name, work in sides.items()}, warm_ups=0)
 
 
 def tenfold(bench: Bench) -> None:
@@ -73,6 +70,13 @@ def skew(bench: Bench) -> None:
     }
     sides = {name: _popular(bench, path, 30, 30) for name, path in logs.items()}
     _alone(bench, "Replay of popular over 20 million events", sides)
+
+    def offline(path: str) -> Callable[[], object]:
+        body = f'[interactions]\npath = "{path}"\n[split]\ntest_days = 30\n'
+        config = bench.config(Path(path).name, f'{body}[models.model]\nkind = "popular"')
+        return lambda: rs.run("offline", config)
+
+    _alone(bench, "The same in one fold", {name: offline(path) for name, path in logs.items()})
 
 
 def backfill(bench: Bench) -> None:

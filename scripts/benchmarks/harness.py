@@ -13,10 +13,10 @@ from pathlib import Path
 
 from pyspark.sql import DataFrame, SparkSession
 
+from benchmarks.read import read_only
 from recevalspark.pipelines.session import start_session
 
 Values = Mapping[str, float]
-Names = tuple[str, ...]
 Work = Callable[[], Values | None]
 
 
@@ -43,37 +43,26 @@ class Bench:
         return str(path)
 
     def read(self, *paths: str) -> Work:
-        """The floor: decode every column, and do nothing else."""
 
-        def work() -> None:
-            for path in paths:
-                self.spark.read.parquet(path).write.format("noop").mode("overwrite").save()
-
-        return work
+        return lambda: read_only(self.spark, paths)
 
     def config(self, name: str, body: str) -> str:
         path = self.folder / f"{name}.toml"
         path.write_text(f'output = "{self.folder}/out/{name}"\n{body}')
         return str(path)
 
-    def race(
-        self, title: str, sides: Mapping[str, Work], once: Names = (), cold: Names = ()
-    ) -> None:
-        """Warm each side up, then time them in turns. No time is shown unless their values agree.
+    def race(self, title: str, sides: Mapping[str, Work], warm_ups: int = 1) -> None:
+        """Run all sides in turns, ours first. No time is shown unless their values agree.
 
-        The first side is ours. Sides in `once` are timed once, and those in `cold` get no warm-up
-        of their own: they are new processes, or take minutes.
+        Runs of a few seconds need several warm-ups before the JIT has settled.
         """
-        for name, work in sides.items():
-            if name not in cold:
-                work()
         values: dict[str, Values] = {}
         times: dict[str, list[float]] = {name: [] for name in sides}
-        for turn in range(self.repeats):
+        for turn in range(-warm_ups, self.repeats):
             for name, work in sides.items():
-                if not (turn and name in once):
-                    began = time.perf_counter()
-                    values[name] = work() or {}
+                began = time.perf_counter()
+                values[name] = work() or {}
+                if turn >= 0:
                     times[name].append(time.perf_counter() - began)
         _check_agreement(title, values)
         print(f"\n{title}")

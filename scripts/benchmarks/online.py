@@ -38,12 +38,7 @@ def assign(bench: Bench) -> None:
         "assign_users": column_only,
         "read only": bench.read(users),
     }
-    bench.race(
-        "Assignment of 10 million users in three layers",
-        sides,
-        once=tuple(sides),
-        cold=tuple(sides),
-    )
+    bench.race("Assignment of 10 million users in three layers", sides, warm_ups=0)
 
 
 def abtest(bench: Bench) -> None:

@@ -50,7 +50,7 @@ def _lists_race(bench: Bench, title: str, lists: str, truth: str) -> None:
         "MLlib": lambda: peers.mllib(read(lists), read(truth)),
         "read only": bench.read(lists, truth),
     }
-    bench.race(title, sides)
+    bench.race(title, sides, warm_ups=5)
 
 
 def scored(bench: Bench) -> None:
@@ -84,13 +84,9 @@ def libraries(bench: Bench) -> None:
             "recevalspark": lambda: ours(*map(read, paths)),
             "RecTools": rectools,
             "RePlay on Spark": lambda: peers.replay_rec(*map(read, paths)),
+            "read only": bench.read(*paths),
         }
-        bench.race(
-            "200,000 users x 100 scored rows",
-            sides,
-            once=("RePlay on Spark",),
-            cold=("RePlay on Spark",),
-        )
+        bench.race("200,000 users x 100 scored rows", sides)
 
 
 def replay_config(log: str, first: date, days: int, model: str, log_keys: str = "") -> str:
@@ -135,12 +131,13 @@ def snapshots(bench: Bench) -> None:
         "MLlib, a loop over days": lambda: peers.mllib_by_day(spark, lists, log, FIRST, 14),
         "read only": bench.read(lists, log),
     }
-    bench.race("Replay of 14 days x 20,000 users x 50 rows, in a warm session", warm)
+    bench.race("Replay of 14 days x 20,000 users x 50 rows, in a warm session", warm, warm_ups=2)
     whole = {
         "recevalspark": lambda: _replayed(config, whole_command=True),
         "MLlib, a loop over days": lambda: json.loads(command("benchmarks.peers", lists, log)),
+        "read only": lambda: json.loads(command("benchmarks.read", lists, log)),
     }
-    bench.race("The same, as whole commands", whole, cold=tuple(whole))
+    bench.race("The same, as whole commands", whole, warm_ups=0)
 
 
 def long_log(bench: Bench) -> str:
@@ -160,12 +157,7 @@ def popular(bench: Bench) -> None:
         "MLlib, a loop over days": lambda: peers.popular_by_day(bench.spark, log, first, 30, 30),
         "read only": bench.read(log),
     }
-    bench.race(
-        "Replay of popular, 30 days over 20 million events",
-        sides,
-        once=("MLlib, a loop over days",),
-        cold=("MLlib, a loop over days",),
-    )
+    bench.race("Replay of popular, 30 days over 20 million events", sides)
 
 
 def auc(bench: Bench) -> None:
@@ -177,11 +169,7 @@ def auc(bench: Bench) -> None:
         ),
         "read only": bench.read(rows),
     }
-    bench.race(
-        "Exact ROC and PR AUC of 10 million distinct scores",
-        sides,
-        once=("BinaryClassificationEvaluator",),
-    )
+    bench.race("Exact ROC and PR AUC of 10 million distinct scores", sides)
 
 
 def nightly(bench: Bench) -> None:
@@ -193,5 +181,9 @@ def nightly(bench: Bench) -> None:
     def floor() -> None:
         command("benchmarks.floor", log, f"{bench.folder}/out/floor")
 
-    sides = {"recevalspark": lambda: _replayed(config, True), "start, read, group, write": floor}
-    bench.race("One nightly run on 100,000 events, as a whole command", sides, cold=tuple(sides))
+    sides = {
+        "recevalspark": lambda: _replayed(config, True),
+        "start, read, group, write": floor,
+        "read only": lambda: json.loads(command("benchmarks.read", log)),
+    }
+    bench.race("One nightly run on 100,000 events, as a whole command", sides, warm_ups=0)
