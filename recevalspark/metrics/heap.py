@@ -36,7 +36,7 @@ def best_by_heap(rows: DataFrame, keys: list[str], depth: int) -> DataFrame:
     )
     ties = ", ".join(tie_keys("item", types(rows)["item_id"]))
     entries = f"zip_with(items, costs, (item, cost) -> struct(cost, {ties}, item AS _item))"
-    has_no_tie = "size(array_distinct(costs)) = size(costs)"
+    has_no_tie = "size(filter(costs, (cost, i) -> cost = get(costs, i + 1))) = 0"
     return best.selectExpr(
         *quoted(keys),
         f"slice(if({has_no_tie}, items, sort_array({entries})._item), 1, {depth}) AS items",

@@ -88,6 +88,7 @@ def local_settings(verbose: bool = False) -> dict[str, str]:
         # Parquet packs millions of list rows into one split, and sorting them would spill.
         "spark.sql.files.maxPartitionBytes": "32m",
         "spark.sql.files.openCostInBytes": "1m",
+        "spark.sql.inMemoryColumnarStorage.compressed": "false",
         # Small partitions are sorted and grouped within the processor's cache.
         "spark.sql.adaptive.advisoryPartitionSizeInBytes": "4m",
         # A job generates more classes than the default 100, and an evicted one loses its JIT code.
