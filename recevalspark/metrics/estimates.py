@@ -5,13 +5,14 @@ the rows are summed first, which clusters the error by user and pairs the models
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
 from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
 
+from recevalspark.errors import InputError, suggestion
 from recevalspark.frames import has
 from recevalspark.metrics.moments import moment_columns, read_moments
 from recevalspark.metrics.segments import in_segments
@@ -134,6 +135,12 @@ def _test(score: Score, difference: Statistic, moments: Moments) -> None:
         error, df = moments.error(difference), moments.n - 1
         score.diff_low, score.diff_high = t_interval(difference.value, error, df)
         score.p_value = t_test(difference.value, error, df)
+
+
+def check_baseline(baseline: str | None, models: Collection[str]) -> None:
+    if baseline is not None and baseline not in models:
+        hint = suggestion(baseline, models)
+        raise InputError(f"The baseline {baseline!r} is not a model. {hint}")
 
 
 def undefined(models: Sequence[str], labels: Sequence[str], folds: Sequence[str]) -> list[Score]:

@@ -9,13 +9,12 @@ from pyspark.sql import Column, DataFrame, Row, Window
 from pyspark.sql import functions as F
 
 from recevalspark import limits
-from recevalspark.errors import InputError, suggestion
 from recevalspark.frames import has, quoted, refusals, require
 from recevalspark.metrics import segments as segmenting
 from recevalspark.metrics.accuracy import ACCURACY
 from recevalspark.metrics.areas import AREAS, GROUPED, Sweep, sweeps
 from recevalspark.metrics.curves import calibration_curves, threshold_curves
-from recevalspark.metrics.estimates import Estimator, Term, finish
+from recevalspark.metrics.estimates import Estimator, Term, check_baseline, finish
 from recevalspark.metrics.labelled import census, refuse_unusable, standard_rows
 from recevalspark.metrics.names import Metric, parse
 from recevalspark.metrics.pointwise import POINTWISE, Prediction
@@ -87,9 +86,8 @@ class Predictions(Result):
         refuse_unusable(self._overall, options.metrics)
         self.models = models or sorted({row.model for row in self._overall}) or ["model"]
         limits.check("Models", len(self.models), limits.MODELS, "Check the model column.")
-        if self._overall and options.baseline not in (None, *self.models):
-            hint = suggestion(str(options.baseline), self.models)
-            raise InputError(f"The baseline {options.baseline!r} is not a model. {hint}")
+        if self._overall:
+            check_baseline(options.baseline, self.models)
         self._estimator = Estimator([], self.models, options.segments, options.baseline)
         self._ranking = self._rank()
         found = [*self._ratios(), *self._areas(), *self._user_areas()]

@@ -9,13 +9,14 @@ from functools import cached_property
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from recevalspark.errors import InputError, suggestion
+from recevalspark.errors import InputError
 from recevalspark.frames import cached, count_if, present, quoted, refusals, union
 from recevalspark.metrics import segments as segmenting
 from recevalspark.metrics.accuracy import ACCURACY
 from recevalspark.metrics.arguments import Frames, Recs
 from recevalspark.metrics.arrays import FAULTS
 from recevalspark.metrics.catalogue import EXPOSURE, PER_LIST, Catalogue
+from recevalspark.metrics.estimates import check_baseline
 from recevalspark.metrics.heap import UNSETTLED, has_heap
 from recevalspark.metrics.lists import defects, row_checks
 from recevalspark.metrics.mismatch import check_ids
@@ -61,9 +62,7 @@ def evaluate_ranking(
     segmenting.check_names([*by, *segments])
     with refusals():
         frames = Frames.of(recs, fallbacks or {}, truth, train, unit, by)
-        if baseline is not None and baseline not in frames.models:
-            hint = suggestion(baseline, frames.models)
-            raise InputError(f"The baseline {baseline!r} is not a model. {hint}")
+        check_baseline(baseline, frames.models)
         described = [name for name in segments if name not in by]
         truth = segmenting.as_text(frames.truth, described, "The truth")
         segmenting.check_sizes(truth, [*by, *described])
