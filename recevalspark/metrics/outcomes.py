@@ -2,9 +2,7 @@
 
 It finds where each user's hits stand. Metrics depend on nothing else, so their number and their
 cut-offs add no pass over the inputs.
-
-Lambdas are written in SQL. PySpark gives each Python lambda new variable names, so Spark would
-compile the plan anew on every call, and run it with a cold JIT.
+Lambdas are in SQL, so that Spark can reuse the code that it compiled for an earlier call.
 """
 
 from collections.abc import Mapping, Sequence

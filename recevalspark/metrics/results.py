@@ -14,7 +14,7 @@ from recevalspark.records import COMPARISON_COLUMNS, SUMMARY_COLUMNS, Count, Poi
 
 
 class Result(ABC):
-    """Frames for the shell, over lists of records. Close it to free the frame that it caches."""
+    """Frames for the shell, over lists of records. Close it to free what it caches."""
 
     spark: SparkSession
     fold_scores: list[Score]

@@ -27,10 +27,9 @@ def item_knn(task: Task, neighbours: int = 50, max_history: int = 100) -> DataFr
         .agg(F.sum("points").alias("score"))
     )
     order = [F.desc("score"), *tie_order(scored)]
+    rank = F.row_number().over(Window.partitionBy(quoted(user)).orderBy(*order))
     return (
-        scored.withColumn(
-            "rank", F.row_number().over(Window.partitionBy(quoted(user)).orderBy(*order))
-        )
+        scored.withColumn("rank", rank)
         .where(F.col("rank") <= F.col("length"))
         .select(*quoted(user), "item_id", "rank")
     )

@@ -160,6 +160,19 @@ def test_more_metrics_and_cutoffs_add_no_pass_over_the_inputs(spark, tmp_path, f
     assert work(many) == work(["hr@10"])
 
 
+@pytest.mark.parametrize("shape", ["hash(id) score", "id % 20 + 1 rank"])
+def test_a_second_call_reuses_the_compiled_code(spark, fixed_plans, shape):
+    lists = spark.range(200).selectExpr("id div 20 user_id", "concat('i', id % 20) item_id", shape)
+    truth = spark.range(10).selectExpr("id user_id", "concat('i', id) item_id")
+    compiler = spark._jvm.org.apache.spark.metrics.source.CodegenMetrics.METRIC_COMPILATION_TIME()
+
+    def classes_after_a_call():
+        rs.evaluate_ranking(lists, truth, ["ndcg@10", "map@10"]).close()
+        return compiler.getCount()
+
+    assert classes_after_a_call() == classes_after_a_call()
+
+
 def reciprocal_ranks(spark, places):
     """Lists that put item 0 at the given place, for rows of (user, fold, place)."""
     return frame(spark, "user_id int, fold int, rank int", places).withColumn("item_id", F.lit(0))

@@ -7,6 +7,7 @@ from pytest import approx
 from scipy import stats
 
 import recevalspark as rs
+from recevalspark.frames import settings
 from tests import reference
 from tests.support import POPULAR, ROOT, at, events, march, rounded
 
@@ -49,6 +50,14 @@ def test_online_retail_replays_as_it_lies(project, real_data):
             f"day = '{day['day']}' AND \"check\" = 'rows_without_user' AND subject = 'interactions'",
         )
         assert lost["count"] == sum(not line["CustomerID"] for line in lines)
+
+
+def test_a_small_day_of_users_is_one_file(project, spark):
+    project.log(events(days=7))
+    with settings(spark, {"spark.sql.adaptive.coalescePartitions.enabled": "false"}):
+        project.run("replay", POPULAR, start=march(4), end=march(6))
+    days = sorted(project.root.glob("*/replay/per_user/day=*"))
+    assert [len(list(day.glob("*.parquet"))) for day in days] == [1, 1, 1]
 
 
 def test_a_backfill_in_batches_equals_nightly_runs_and_the_reference(project):
