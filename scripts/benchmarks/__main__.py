@@ -30,6 +30,8 @@ if unknown := set(names) - set(WORKLOADS):
 
 arguments.folder.mkdir(parents=True, exist_ok=True)
 bench = Bench(arguments.folder.resolve(), arguments.repeats, arguments.scale)
-print(f"Spark {bench.spark.version} on {os.cpu_count()} cores. Median, multiple, all runs.")
+print(
+    f"Spark {bench.spark.version} on {os.cpu_count()} cores. Median, multiple, (warm-ups | runs)."
+)
 for name in names:
     WORKLOADS[name](bench)

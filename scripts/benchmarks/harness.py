@@ -58,18 +58,19 @@ class Bench:
         """
         values: dict[str, Values] = {}
         times: dict[str, list[float]] = {name: [] for name in sides}
-        for turn in range(-warm_ups, self.repeats):
+        for _ in range(warm_ups + self.repeats):
             for name, work in sides.items():
                 began = time.perf_counter()
                 values[name] = work() or {}
-                if turn >= 0:
-                    times[name].append(time.perf_counter() - began)
+                times[name].append(time.perf_counter() - began)
         _check_agreement(title, values)
         print(f"\n{title}")
-        first = statistics.median(next(iter(times.values())))
-        for name, own in times.items():
-            median, every = statistics.median(own), " ".join(f"{each:.1f}" for each in own)
-            print(f"  {name:<32}{median:7.1f} s {median / first:6.2f}x   ({every})", flush=True)
+        medians = {name: statistics.median(own[warm_ups:]) for name, own in times.items()}
+        ours = next(iter(medians.values()))
+        for name, median in medians.items():
+            runs = [f"{each:.1f}" for each in times[name]]
+            every = " ".join([*runs[:warm_ups], "|", *runs[warm_ups:]])
+            print(f"  {name:<32}{median:7.2f} s {median / ours:6.2f}x   ({every})", flush=True)
 
 
 def _check_agreement(title: str, values: Mapping[str, Values]) -> None:
