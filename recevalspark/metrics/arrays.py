@@ -36,9 +36,16 @@ def as_arrays(
 ) -> DataFrame:
     """The keys, `items` down to `depth`, and `fault`. A slot with no item holds a null."""
     if has(lists, "items"):
-        copies = F.count("*").over(Window.partitionBy(quoted(keys)))
         arrays = lists.select(*quoted(keys), top("items", depth).alias("items"))
-        return arrays.withColumn("fault", F.when(copies > 1, _COPIES))
+        # Shuffling first spares a sort: there is nothing to merge before it.
+        return (
+            arrays.repartition(*quoted(keys))
+            .groupBy(quoted(keys))
+            .agg(
+                F.any_value("items").alias("items"),
+                F.when(F.count("*") > 1, _COPIES).alias("fault"),
+            )
+        )
     rows = lists.where(F.col("item_id").isNotNull())
     if heap and depth and has(rows, "score"):
         return best_by_heap(rows, keys, depth)

@@ -15,7 +15,7 @@ from recevalspark.sources.ids import tie_keys
 UNSETTLED = -1
 """The `fault` of a user whose list the heap could not decide."""
 
-_SPARE = 4
+_SPARE = 2
 
 
 def has_heap(spark: SparkSession) -> bool:

@@ -12,18 +12,16 @@ from pyspark.sql import functions as F
 from recevalspark.frames import present, quoted
 from recevalspark.metrics.accuracy import ACCURACY
 from recevalspark.metrics.heap import UNSETTLED
+from recevalspark.metrics.hits import HitColumns
 from recevalspark.metrics.names import Metric
 from recevalspark.metrics.runner import with_accuracy
 
-_HITS = ("n_relevant", "positions", "gains", "grades")
-"""All that an accuracy metric can depend on."""
-
 
 def hit_patterns(
-    outcomes: DataFrame, metrics: Sequence[Metric], segments: Sequence[str], depth: int | None
+    outcomes: DataFrame, metrics: Sequence[Metric], segments: Sequence[str], hits: HitColumns
 ) -> DataFrame:
     """By fold, model and segment values: the accuracy metrics, and counts about the lists."""
-    keys = present(outcomes, ["fold", "model", *segments, *_HITS])
+    keys = present(outcomes, ["fold", "model", *segments, *hits.names])
     counts = [
         "count(*) AS weight",
         "sum(repeats) AS repeats",
@@ -31,14 +29,16 @@ def hit_patterns(
         f"count_if(fault = {UNSETTLED}) AS users_unsettled",
         "count_if(list_length = 0) AS users_without_list",
         "count_if(fell_back) AS users_with_fallback",
-        f"count_if(list_length > 0 AND list_length < {depth or 1}) AS short_lists",
+        f"count_if(list_length > 0 AND list_length < {hits.depth or 1}) AS short_lists",
     ]
     patterns = outcomes.groupBy(quoted(keys)).agg(*map(F.expr, counts))
-    return with_accuracy(patterns, metrics, keys)
+    return with_accuracy(hits.unpacked(patterns), metrics, keys)
 
 
-def with_values(outcomes: DataFrame, patterns: DataFrame, metrics: Sequence[Metric]) -> DataFrame:
-    """Give each user the accuracy metrics of their pattern."""
-    hits = present(outcomes, _HITS)
+def with_values(
+    outcomes: DataFrame, patterns: DataFrame, metrics: Sequence[Metric], hits: HitColumns
+) -> DataFrame:
+    """Give each user the first hit and the accuracy metrics of their pattern."""
     names = [metric.column for metric in metrics if metric.family.name in ACCURACY]
-    return outcomes.join(patterns.select(*hits, *names).dropDuplicates(hits), hits, "inner")
+    values = patterns.select(*hits.names, F.get("positions", 0).alias("first_hit"), *names)
+    return outcomes.join(values.dropDuplicates(hits.names), hits.names, "inner")

@@ -18,6 +18,7 @@ from recevalspark.metrics.arrays import FAULTS
 from recevalspark.metrics.catalogue import EXPOSURE, PER_LIST, Catalogue
 from recevalspark.metrics.estimates import check_baseline
 from recevalspark.metrics.heap import UNSETTLED, has_heap
+from recevalspark.metrics.hits import HitColumns
 from recevalspark.metrics.lists import defects, row_checks
 from recevalspark.metrics.mismatch import check_ids
 from recevalspark.metrics.names import Metric, parse
@@ -69,12 +70,12 @@ def evaluate_ranking(
 
         keys = [*dict.fromkeys([unit, "user_id"]), *present(truth, ["fold"]), *by]
         graded = any(metric.needs("grades") for metric in wanted)
+        depth = max(m.k or 0 for m in wanted) if all(m.k for m in wanted) else None
         events = relevant_events(truth, min_relevance, graded)
         plan = OutcomePlan(
             events if own_truth else events.drop("model"),
             keys,
-            depth=max(m.k or 0 for m in wanted) if all(m.k for m in wanted) else None,
-            graded=graded,
+            HitColumns(depth, graded),
             seen=frames.training if exclude_seen else None,
             keep_items=any(metric.family.name not in ACCURACY for metric in wanted),
             heap=has_heap(truth.sparkSession),
@@ -122,9 +123,9 @@ class Ranking(Result):
     @cached_property
     def per_user(self) -> DataFrame:
         """A row for each model and user with truth. Lengths and hits stop at the deepest k."""
-        return with_values(self._rows, self._patterns, self._metrics).select(
+        return with_values(self._rows, self._patterns, self._metrics, self._plan.hits).select(
             *quoted(dict.fromkeys(["model", *self._plan.keys, *self.summariser.segments])),
-            *("n_relevant", "list_length", F.array_min("positions").alias("first_hit")),
+            *("n_relevant", "list_length", "first_hit"),
             *(metric.column for metric in self._metrics if metric.family.name not in EXPOSURE),
         )
 
@@ -134,7 +135,7 @@ class Ranking(Result):
 
     @cached_property
     def points(self) -> list[Point]:
-        return precision_recall_by_k(self._patterns, self.tally, self._plan.depth)
+        return precision_recall_by_k(self._patterns, self.tally, self._plan.hits.depth)
 
     @cached_property
     def list_counts(self) -> list[Count]:
@@ -173,7 +174,7 @@ class Ranking(Result):
         segments = self.summariser.segments
         with self._cached.pop_all():
             self._rows = self._keep(outcomes)
-            patterns = hit_patterns(self._rows, self._metrics, segments, self._plan.depth)
+            patterns = hit_patterns(self._rows, self._metrics, segments, self._plan.hits)
             self._patterns = self._keep(patterns)
             self.tally = Tally.of(self._patterns, segments)
 
@@ -186,10 +187,10 @@ class Ranking(Result):
         self._take(self._rows.join(tied, keys, "left_anti").unionByName(outcomes(again)))
 
     def _score(self, catalogue: Catalogue) -> list[Score]:
-        if per_list := [metric for metric in self._metrics if metric.family.name in PER_LIST]:
-            self._take(catalogue.with_list_metrics(self._rows, per_list))
         exposure = [metric for metric in self._metrics if metric.family.name in EXPOSURE]
         shown = catalogue.exposure(self._rows, exposure) if exposure else []
+        if per_list := [metric for metric in self._metrics if metric.family.name in PER_LIST]:
+            self._rows = self._keep(catalogue.with_list_metrics(self._rows, per_list).drop("items"))
         rows = self.per_user if per_list or self.summariser.needs_users else self._patterns
         folds = list({row.fold for row in self.tally.rows}) or [None]
         scores = self.summariser.by_fold(rows, shown, folds)

@@ -6,7 +6,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from recevalspark.errors import InputError
-from recevalspark.frames import has, present, quoted, types, union
+from recevalspark.frames import has, present, types, union
 from recevalspark.models.task import Lists, SharedLists
 from recevalspark.sources.ids import complain_about
 from recevalspark.sources.values import number
@@ -39,14 +39,3 @@ def of_served_requests(events: DataFrame, models: Mapping[str, Lists]) -> DataFr
         return events.join(lists, present(lists, ["request_id", "fold"]), "left_semi")
 
     return union(own(lists).withColumn("model", F.lit(name)) for name, lists in models.items())
-
-
-def relevant_items(events: DataFrame, keys: list[str], graded: bool) -> DataFrame:
-    """One row a user: the distinct `relevant` items, and their `grades`, highest first."""
-    if not graded:
-        return events.groupBy(quoted(keys)).agg(F.collect_set("item_id").alias("relevant"))
-    items = events.groupBy(*quoted(keys), "item_id").agg(F.max("grade").alias("grade"))
-    entries = F.sort_array(F.collect_list(F.struct("grade", "item_id")), asc=False)
-    return items.groupBy(quoted(keys)).agg(
-        entries["item_id"].alias("relevant"), entries["grade"].alias("grades")
-    )

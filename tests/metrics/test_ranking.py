@@ -36,6 +36,7 @@ POOL = [*map(str, range(8, 14)), "-3", "007", "7", "a", "B", "é", "123456789012
     [
         [f"{name}@{k}" for name in FAMILIES for k in (1, 4)],
         ["map", "map_trec", "ndcg", "ndcg_exp", "mrr"],
+        [f"{name}@{k}" for name in ("map", "ndcg", "mrr", "recall") for k in (1, 4)],
     ],
 )
 def test_every_shape_equals_the_reference_on_generated_cases(spark, labels):
@@ -136,6 +137,23 @@ def test_per_user_values_equal_trec_eval(spark, real_data, output, judgements, r
             for label, name in names.items():
                 theirs = float(published.get((name, row.user_id), 0))
                 assert row[label.replace("@", "_at_")] == approx(theirs, abs=5.1e-5)
+
+
+@pytest.mark.parametrize("k", [63, 64])
+def test_a_hit_counts_at_every_position_down_to_k(spark, k):
+    lists = spark.range(1, 70).selectExpr("id user_id", "sequence(1L, 69L) items")
+    truth = spark.range(1, 70).selectExpr("id user_id", "id item_id")
+    with rs.evaluate_ranking(lists, truth, f"mrr@{k}") as ranking:
+        found = {row.user_id: (row.first_hit, row[-1]) for row in ranking.per_user.collect()}
+    assert found == {p: (p, approx(1 / p)) if p <= k else (None, 0) for p in range(1, 70)}
+
+
+def test_copies_of_many_models_lists_are_refused_before_they_multiply(spark):
+    """Joined as they are, these would be 100 ** 6 rows."""
+    lists = spark.range(100).selectExpr("1 user_id", "array(id) items")
+    truth = spark.range(1).selectExpr("1 user_id", "id item_id")
+    with pytest.raises(rs.InputError, match="more than one items array"):
+        rs.evaluate_ranking(dict.fromkeys("abcdef", lists), truth, "hr@1")
 
 
 def test_more_metrics_and_cutoffs_add_no_pass_over_the_inputs(spark, tmp_path, fixed_plans):
