@@ -1,6 +1,5 @@
 """`replay`: for each day, train on the days before it and test on it."""
 
-from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from recevalspark.config.offline import Replay
@@ -58,13 +57,8 @@ def replay(run: Run) -> Outcome:
                     pooled = _pooled(run, scored, batch, days)
                 tables[days.last] |= daily.periods(pooled, days.first)
             per_user = scored.per_user.withColumn("day", F.col("fold").cast("date"))
-            run.publish(tables, per_user=_by_day(per_user))
+            run.publish(tables, per_user=per_user)
     return daily.published_outcome(run, days, pooled)
-
-
-def _by_day(rows: DataFrame) -> DataFrame:
-    """Keeps each task from writing a file a day. Spark 3.5 takes the hint only in SQL."""
-    return rows.sparkSession.sql("SELECT /*+ REBALANCE(day) */ * FROM {rows}", rows=rows)
 
 
 def _pooled(run: Run, last: Scored, batch: Span, days: Span) -> list[Score]:

@@ -1,7 +1,7 @@
 """Replaces days of a job's tables, so that a crash at any moment loses nothing."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date
 from typing import Any, Self
@@ -13,6 +13,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import to_arrow_schema
 
 from recevalspark.errors import InputError, RecevalError
+from recevalspark.frames import settings
 from recevalspark.store.files import literal
 from recevalspark.store.published import Published
 from recevalspark.store.staging import Staging
@@ -61,11 +62,21 @@ class Publisher:
                     f'set name = "{run.name}" to replace those results.'
                 )
 
-    def stage(self, table: str, rows: DataFrame, days: Iterable[date]) -> str:
+    def stage(self, table: str, rows: DataFrame, days: Collection[date]) -> str:
         """Write a large table aside, and say where. `rows` have a `day` column."""
         folder = self._new(table)
-        marked = rows.withColumn("run_id", F.lit(self.run_id))
-        marked.write.partitionBy("day").mode("overwrite").parquet(folder)
+        run_id = F.lit(self.run_id)
+        if len(days) == 1:
+            marked = rows.drop("day").withColumn("run_id", run_id)
+            marked.write.mode("overwrite").parquet(f"{folder}/day={min(days)}")
+            return literal(folder)
+
+        # Each task gets few days, so files are large and rows need no sort. Spark 3.5 takes the
+        # hint only in SQL.
+        gathered = rows.sparkSession.sql("SELECT /*+ REBALANCE(day) */ * FROM {rows}", rows=rows)
+        marked = gathered.withColumn("run_id", run_id)
+        with settings(rows.sparkSession, {"spark.sql.maxConcurrentOutputFileWriters": "8"}):
+            marked.write.partitionBy("day").mode("overwrite").parquet(folder)
         for day in days:
             if not self._files.exists(f"{folder}/day={day}"):
                 empty = pa.Table.from_pylist([], to_arrow_schema(marked.drop("day").schema))
