@@ -18,7 +18,7 @@ from recevalspark.records import EVERYBODY
 AREAS = Registry()
 GROUPED = Registry()
 
-_ROWS_IN_RANGE = 100_000
+_ROWS_IN_RANGE = 400_000
 _FEWEST_LEVELS, _MOST_LEVELS = 4, 10
 _SAMPLE_FOR_RANGE = 16
 

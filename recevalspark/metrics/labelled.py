@@ -67,8 +67,13 @@ def census(rows: DataFrame, segments: Sequence[str]) -> list[Row]:
         not_probabilities=~F.col("score").between(0, 1),
         without_user=F.col("user_id").isNull() if has(rows, "user_id") else F.lit(False),
     )
-    groups = in_segments(rows, segments).groupBy("fold", "model", "segment")
-    return groups.agg(F.count("*").alias("rows"), *checks).collect()
+    # Spark's quick hash map takes no null key, and most tables have no fold.
+    has_fold, fold = F.col("fold").isNotNull(), F.coalesce("fold", F.lit(""))
+    groups = in_segments(rows, segments).groupBy(
+        has_fold.alias("has_fold"), fold.alias("fold"), "model", "segment"
+    )
+    counts = groups.agg(F.count("*").alias("rows"), *checks)
+    return counts.withColumn("fold", F.expr("if(has_fold, fold, NULL)")).drop("has_fold").collect()
 
 
 def refuse_unusable(overall: Sequence[Row], metrics: Sequence[Metric]) -> None:
