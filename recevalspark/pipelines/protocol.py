@@ -69,8 +69,7 @@ def _by_rows(run: Run, split: Split) -> SplitLog:
         "leave_last_out": LeaveLastOut(split.tie_break, split.seed),
     }
     folds = protocols[split.method].split(log.rows(until))
-    if split.method in ("bootstrap", "leave_last_out"):
-        # These two shuffle the whole log, and a job reads its folds several times.
+    if folds.shuffles:
         folds = replace(folds, rows=run.publisher.keep(folds.rows))
     counts = log.counts(until) | folds.counts()
     if until:

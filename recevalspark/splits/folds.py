@@ -82,6 +82,8 @@ class Folds:
     tested_days: Sequence[Span] = ()
     counts: Callable[[], dict[str, int]] = dict
     """Counts what a user of this protocol should know, such as ties."""
+    shuffles: bool = False
+    """Whether `rows` take a shuffle of the whole log, and are best computed only once."""
 
     def __len__(self) -> int:
         return len(self.names)

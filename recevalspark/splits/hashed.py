@@ -98,7 +98,7 @@ class Bootstrap:
             .withColumn(CELL, F.explode(F.coalesce(trained, tested)))
             .drop("_round", "_index", "_draws")
         )
-        return Folds(cells, names, lambda fold: F.col(CELL) == -1 - fold)
+        return Folds(cells, names, lambda fold: F.col(CELL) == -1 - fold, shuffles=True)
 
     def _indexed(self, log: DataFrame) -> DataFrame:
         """Number the rows 0 to n - 1 by content: within hash buckets, then bucket after bucket."""

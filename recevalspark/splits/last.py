@@ -46,4 +46,4 @@ class LeaveLastOut:
             return rows.crossJoin(first_test).agg(*checks).collect()[0].asDict()
 
         folds = single_fold(rows, "last", F.col("_last"), counts=counts)
-        return replace(folds, rows=folds.rows.drop("_last", "_tied"))
+        return replace(folds, rows=folds.rows.drop("_last", "_tied"), shuffles=True)
