@@ -1,6 +1,7 @@
 """The base of every value that a config file can declare."""
 
-from typing import Annotated, Any
+from datetime import date
+from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
@@ -24,6 +25,17 @@ class Spec(BaseModel):
             if key not in cls.model_fields:
                 raise UnknownKey(key, list(cls.model_fields))
         return given
+
+
+class Dated(Spec):
+    start: date | None = None
+    end: date | None = None
+
+    @model_validator(mode="after")
+    def _starts_before_it_ends(self) -> Self:
+        if self.start and self.end and self.start > self.end:
+            raise ValueError(f"start, {self.start}, is after end, {self.end}")
+        return self
 
 
 def known_zone(name: str) -> str:

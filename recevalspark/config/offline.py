@@ -1,6 +1,5 @@
 """The sections of the jobs that score logged data."""
 
-from datetime import date
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, PlainValidator, model_validator
@@ -11,7 +10,7 @@ from recevalspark.metrics.predictions import parse_prediction_metrics
 from recevalspark.metrics.ranking import RANKING
 from recevalspark.metrics.segments import check_names
 from recevalspark.sources.spec import Source
-from recevalspark.spec import Spec
+from recevalspark.spec import Dated, Spec
 from recevalspark.splits.temporal import history
 
 
@@ -34,17 +33,13 @@ class Interactions(Source):
     train_where: str | None = None
 
 
-class Days(Spec):
-    start: date | None = None
-    end: date | None = None
+class Days(Dated):
     batch_days: int = Field(default=31, ge=1, le=limits.FOLDS)
 
     @model_validator(mode="after")
     def _has_both_ends(self) -> Self:
         if (self.start is None) != (self.end is None):
             raise ValueError("give both start and end, or neither")
-        if self.start and self.end and self.start > self.end:
-            raise ValueError(f"start, {self.start}, is after end, {self.end}")
         return self
 
 

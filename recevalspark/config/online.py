@@ -1,6 +1,5 @@
 """The sections of the jobs that assign users and read experiments."""
 
-from datetime import date
 from typing import Self
 
 from pydantic import Field, PositiveFloat, model_validator
@@ -9,7 +8,7 @@ from recevalspark.config.offline import Segments
 from recevalspark.errors import suggestion
 from recevalspark.online.outcomes import OnlineMetric
 from recevalspark.sources.spec import Source
-from recevalspark.spec import Spec
+from recevalspark.spec import Dated, Spec
 from recevalspark.stats.effects import Design
 
 
@@ -18,22 +17,14 @@ class Experiment(Spec):
     arms: dict[str, PositiveFloat]
 
 
-class _Online(Spec):
+class _Online(Dated):
     control: str | None = None
     """By default, the baseline of `[ranking]`."""
-    start: date | None = None
-    end: date | None = None
     window_days: int = Field(default=7, ge=1, le=366)
     alpha: float = Field(default=Design.alpha, gt=0, lt=0.5)
     planned_users: int = Field(default=Design.planned_users, ge=2)
     min_users: int = Field(default=100, ge=2)
     detect: float = Field(default=Design.detect, gt=0)
-
-    @model_validator(mode="after")
-    def _starts_before_it_ends(self) -> Self:
-        if self.start and self.end and self.start > self.end:
-            raise ValueError(f"start, {self.start}, is after end, {self.end}")
-        return self
 
     @property
     def design(self) -> Design:
