@@ -4,7 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
-from benchmarks import growth, online, races
+from benchmarks import growth, jobs, online, races
 from benchmarks.harness import Bench
 
 WORKLOADS = {
@@ -12,7 +12,7 @@ WORKLOADS = {
     for work in (
         *(races.scored, races.sparse, races.shapes, races.snapshots, races.popular, races.auc),
         *(races.nightly, races.libraries, online.assign, online.abtest, online.sensitivity),
-        *(growth.tenfold, growth.skew, growth.backfill, growth.wide, growth.jobs),
+        *(growth.tenfold, growth.skew, growth.backfill, growth.wide, jobs.jobs, jobs.commands),
     )
 }
 

@@ -129,27 +129,3 @@ def wide(bench: Bench) -> None:
         ),
     }
     _alone(bench, "5 million scored rows in other shapes", sides)
-
-
-def jobs(bench: Bench) -> None:
-    log = bench.data(
-        "million", lambda: data.events(bench.spark, bench.size(1_000_000), 31, 50_000).drop("dt")
-    )
-    text = bench.folder / "million.csv"
-    bench.spark.read.parquet(log).write.mode("ignore").csv(str(text), header=True)
-    config = bench.config(
-        "jobs", f'[interactions]\npath = "{log}"\n[split]\n[models.model]\nkind = "popular"'
-    )
-
-    def job(name: str, *keys: str) -> Callable[[], object]:
-        return lambda: rs.run(name, config, set=keys)
-
-    sides = {"offline, time": job("offline"), "split, time": job("split")}
-    sides["offline, time, from CSV"] = job(
-        "offline", f"interactions={{path='{text}', format='csv'}}"
-    )
-    for method in ("holdout", "kfold", "bootstrap", "leave_last_out"):
-        sides[f"offline, {method}"] = job("offline", f"split.method={method}")
-    for kind in ("random", "item_knn", "als"):
-        sides[f"offline, time, {kind}"] = job("offline", f"models.model.kind={kind}")
-    _alone(bench, "Jobs on 1 million events", sides)
