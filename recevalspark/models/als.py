@@ -45,7 +45,8 @@ def _recommend(
     if not (implicit or has(part.train, "relevance")):
         raise InputError("als with implicit = false needs a relevance column to learn from.")
     strength = F.count("*") if implicit else F.avg(F.nanvl("relevance", F.lit(None)))
-    pairs = part.train.groupBy("user_id", "item_id").agg(strength.alias("rating")).dropna()
+    pairs = part.train.groupBy("user_id", "item_id").agg(strength.alias("rating"))
+    pairs = task.keep(pairs.dropna())
     if pairs.isEmpty():
         return []
     users, items = (task.keep(_numbered(pairs, f"{name}_id", name)) for name in ("user", "item"))
