@@ -7,7 +7,6 @@ Lambdas are in SQL, so that Spark can reuse the code that it compiled for an ear
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -37,8 +36,9 @@ class OutcomePlan:
         every |= {f"_spare{i}": fallbacks[m] for i, m in enumerate(models) if m in fallbacks}
         rows = self._relevant(all(isinstance(x, SharedLists) for x in every.values()))
 
-        if self.seen:
-            users = self._seen_sets
+        if self.seen and any(map(self._closes_up, every.values())):
+            # A list is closed up once for its user, before it meets each of their items.
+            users = self._seen_sets(self.seen)
             for name, lists in every.items():
                 users = self._beside(users, lists, name)
             rows = self._located(rows.join(users.drop("seen"), self.keys, "inner"), every)
@@ -58,7 +58,7 @@ class OutcomePlan:
         """A row for each user's distinct relevant items that they have not seen."""
         events = self.events.withColumnRenamed("model", "_for")
         if self.seen:
-            events = events.join(self._seen_rows, [*self.keys, "item_id"], "left_anti")
+            events = self.seen.unseen(events, self.keys)
         # Every later step shares this shuffle. Where no join needs the fold, a user's folds stay
         # together, which makes pooling them cheap.
         shuffled_by = self.keys[:1] if all_shared and not self.seen else self.keys
@@ -66,26 +66,24 @@ class OutcomePlan:
         events = events.repartition(*quoted(shuffled_by))
         return events.groupBy(pairs).agg(F.max("grade").alias("grade"))
 
-    @cached_property
-    def _users(self) -> DataFrame:
-        return self.events.select(quoted(self.keys)).distinct()
+    def _seen_sets(self, training: Training) -> DataFrame:
+        """A row for each user, with the set of their `seen` items."""
+        keys = quoted(self.keys)
+        users = self.events.select(keys).distinct()
+        seen = training.of(users).groupBy(keys).agg(F.collect_set("item_id").alias("seen"))
+        return users.join(seen, self.keys, "left")
 
-    @cached_property
-    def _seen_rows(self) -> DataFrame:
-        assert self.seen
-        return self.seen.of(self._users)
-
-    @property
-    def _seen_sets(self) -> DataFrame:
-        seen = self._seen_rows.groupBy(quoted(self.keys)).agg(
-            F.collect_set("item_id").alias("seen")
-        )
-        return self._users.join(seen, self.keys, "left")
+    def _closes_up(self, lists: Lists) -> bool:
+        """Whether seen items must leave the finished list. Scored rows can lose them before."""
+        if isinstance(lists, SharedLists) or not has(lists, "score"):
+            return bool(self.seen)
+        return bool(self.seen) and present(lists, self.keys) != self.keys
 
     def _beside(self, rows: DataFrame, lists: Lists, name: str) -> DataFrame:
-        """Add each row's list as a struct, with what is counted about it. No list is a null."""
+        """Add each row's list as a struct, with what is counted about it."""
         depth, is_shared = self.hits.depth, isinstance(lists, SharedLists)
-        cut = None if self.seen else depth
+        closes_up = self._closes_up(lists)
+        cut = None if closes_up else depth
         if isinstance(lists, SharedLists):
             on = present(lists.frame, self.keys)
             columns = {"items": top("items", cut), "fault": F.lit(None).cast("int")}
@@ -94,12 +92,12 @@ class OutcomePlan:
             on = present(lists, self.keys)
             if not has(lists, "items"):
                 lists = probably_among(lists, self.events, on)
-            if self.seen and has(lists, "score") and on == self.keys:
-                lists, cut = lists.join(self._seen_rows, [*on, "item_id"], "left_anti"), depth
+            if self.seen and not closes_up:
+                lists = self.seen.unseen(lists, on)
             arrays = as_arrays(lists, on, cut, self.heap)
         entry = F.struct("items", "fault", "length", "repeats").alias(name)
-        if self.seen:
-            unseen = _without_seen(rows.join(arrays, on, "left"), depth)
+        if closes_up:
+            unseen = _without_seen(rows.join(arrays, on, "left"), depth, is_shared)
             return _with_counts(unseen, is_shared).select(*quoted(rows.columns), entry)
         return rows.join(_with_counts(arrays, is_shared).select(*quoted(on), entry), on, "left")
 
@@ -145,11 +143,13 @@ def _with_counts(arrays: DataFrame, is_shared: bool) -> DataFrame:
     )
 
 
-def _without_seen(users: DataFrame, depth: int | None) -> DataFrame:
-    """Take the `seen` items out of `items`, close the list up, and cut it."""
-    if depth:
-        enough = f"slice(items, 1, {depth} + coalesce(array_size(seen), 0))"
-        users = users.withColumn("items", F.expr(enough))
-    unseen = "filter(items, item -> array_contains(gone, item) IS NOT TRUE)"
-    users = users.withColumn("gone", F.array_intersect("items", "seen"))
-    return users.withColumn("items", top(unseen, depth))
+def _without_seen(users: DataFrame, depth: int | None, is_shared: bool) -> DataFrame:
+    """Take the `seen` items out of `items`, close the list up, and cut it. Repeats keep a slot."""
+    users = users.withColumn("seen", F.expr("coalesce(seen, array())"))
+    if depth and is_shared:
+        # It is long enough for the user who has seen most, and has no repeats.
+        users = users.withColumn("items", F.expr(f"slice(items, 1, {depth} + size(seen))"))
+    users = users.withColumn("_unseen", top("array_except(items, seen)", depth))
+    # Named only once, `_unseen` would be moved into the lambda and computed for every item.
+    slots = "filter(items, item -> item IS NULL OR array_contains(_unseen, item))"
+    return users.withColumn("items", top(f"if(_unseen = items, items, {slots})", depth))

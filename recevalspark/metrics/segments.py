@@ -15,7 +15,7 @@ NO_VALUE = "(none)"
 _TAKEN = """
     user_id item_id request_id day fold model segment run_id items rank score label weight arm
     relevance timestamp count length position grade grades n_relevant list_length first_hit nth
-    gains positions places seen relevant repeats fault spare gone term source total k range
+    gains positions seen repeats fault term source total k range
 """.split()
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from recevalspark.frames import has, present, quoted
+from recevalspark.frames import col, has, present, quoted
 from recevalspark.sources.days import Span
 
 CELL = "_cell"
@@ -52,6 +52,16 @@ class Training:
         on = present(self.rows, [name for name in users.columns if name != "request_id"])
         rows = self.rows.select(*quoted(present(self.rows, [*on, "item_id", CELL])))
         return self._trained(users.join(rows, on, "inner"))
+
+    def unseen(self, rows: DataFrame, keys: Sequence[str]) -> DataFrame:
+        """The rows whose item did not train its user in its fold."""
+        on = present(self.rows, [*(key for key in keys if key != "request_id"), "item_id"])
+        seen = self.rows.select(
+            *(col(name).alias(f"_seen_{name}") for name in on), *[CELL] * bool(self.trains)
+        )
+        same = [col(name) == col(f"_seen_{name}") for name in on]
+        trained = [self.trains(F.col("fold"))] if self.trains else []
+        return rows.join(seen.distinct(), same + trained, "left_anti")
 
     def item_counts(self, by: Sequence[str]) -> DataFrame:
         """Training rows for each fold and item. An item's folds are summed side by side."""

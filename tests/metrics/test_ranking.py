@@ -2,6 +2,7 @@ import math
 import random
 import re
 from collections import defaultdict
+from itertools import product
 
 import numpy as np
 import pytest
@@ -137,6 +138,33 @@ def test_per_user_values_equal_trec_eval(spark, real_data, output, judgements, r
             for label, name in names.items():
                 theirs = float(published.get((name, row.user_id), 0))
                 assert row[label.replace("@", "_at_")] == approx(theirs, abs=5.1e-5)
+
+
+@pytest.mark.parametrize("shapes", [["score"], ["score", "array"]])
+def test_seen_items_leave_generated_lists_with_gaps_and_repeats(spark, shapes):
+    rng = random.Random(3)
+    lists = {user: rng.choices([None, *range(9)], k=rng.randrange(12)) for user in range(200)}
+    seen, truth = ({u: rng.sample(range(9), rng.randrange(5)) for u in lists} for _ in range(2))
+    scored = [(u, item, -place) for u in lists for place, item in enumerate(lists[u])]
+    models = {
+        "score": frame(spark, "user_id int, item_id int, score int", scored),
+        "array": frame(spark, "user_id int, items array<int>", lists.items()),
+    }
+    train, test = (
+        frame(spark, "user_id int, item_id int", [(u, item) for u in own for item in own[u]])
+        for own in (seen, truth)
+    )
+    chosen = {shape: models[shape] for shape in shapes}
+    with rs.evaluate_ranking(chosen, test, "map@4", train=train, exclude_seen=True) as ranking:
+        found = {(r.model, r.user_id): (r.list_length, r[-1]) for r in ranking.per_user.collect()}
+    expected = {}
+    for shape, user in product(shapes, lists):
+        gone = [*seen[user], *[None] * (shape == "score")]
+        top = [item for item in lists[user] if item not in gone][:4]
+        if relevant := dict.fromkeys(set(truth[user]) - set(gone), 1):
+            value = reference.ranking_metric("map@4", top, relevant)
+            expected[shape, user] = len(top) - top.count(None), approx(value)
+    assert found == expected
 
 
 @pytest.mark.parametrize("k", [63, 64])
