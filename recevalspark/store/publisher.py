@@ -23,6 +23,7 @@ DayRows = Mapping[str, Sequence[Any]]
 """One day's records, by small table."""
 
 _OUR_FILE = re.compile(r"\.?part-.*\.parquet(\.crc)?")
+_MARK_SUCCESS = "mapreduce.fileoutputcommitter.marksuccessfuljobs"
 
 
 class Publisher:
@@ -67,8 +68,11 @@ class Publisher:
         folder = self._new(table)
         run_id = F.lit(self.run_id)
         if len(days) == 1:
-            marked = rows.drop("day").withColumn("run_id", run_id)
-            marked.write.mode("overwrite").parquet(f"{folder}/day={min(days)}")
+            # `partitionBy` would sort every row by this one day.
+            writer = (
+                rows.drop("day").withColumn("run_id", run_id).write.option(_MARK_SUCCESS, False)
+            )
+            writer.mode("overwrite").parquet(f"{folder}/day={min(days)}")
             return literal(folder)
 
         # Each task gets few days, so files are large and rows need no sort. Spark 3.5 takes the

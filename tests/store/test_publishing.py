@@ -194,3 +194,16 @@ def test_format_1_still_opens_whole(spark):
                 assert len(published.rows(job, table, day)) == stored.num_rows
             else:
                 assert rs.load(fixture, job, table).count() == stored.num_rows
+
+
+@pytest.mark.parametrize("days", [[ONE], [ONE, TWO]])
+@pytest.mark.parametrize("size", [0, 3])
+def test_a_staged_day_holds_only_parts_and_has_its_columns_when_empty(spark, tmp_path, days, size):
+    rows = spark.range(size).selectExpr("id", f"DATE '{ONE}' AS day")
+    with Publisher(Published(f"file:{tmp_path}", LocalFiles()), "replay", "nightly") as publisher:
+        publisher.stage("per_user", rows, days)
+        folders = sorted(tmp_path.glob("_staging*/new/per_user/day=*"))
+        assert all("part-" in path.name for folder in folders for path in folder.iterdir())
+        tables = [ds.dataset(folder).to_table() for folder in folders]
+    assert [table.column_names for table in tables] == [["id", "run_id"]] * len(days)
+    assert [len(table) for table in tables] == [size, 0][: len(days)]
