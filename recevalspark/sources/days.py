@@ -25,7 +25,7 @@ def as_date(value: date | str) -> date:
 
 
 def days_since(day: Column, origin: date) -> Column:
-    return F.unix_date(day) - (origin - EPOCH).days
+    return F.datediff(day, F.lit(origin))
 
 
 @dataclass(frozen=True)
@@ -93,5 +93,7 @@ class Calendar:
         """`day_at` as a column. It counts microseconds, since `to_date` uses the session's zone."""
         if self.timezone != "UTC":
             instant = F.from_utc_timestamp(instant, self.timezone)
-        micros = F.unix_micros(instant) - self.offset // timedelta(microseconds=1)
+        micros = F.unix_micros(instant)
+        if self.offset:
+            micros -= self.offset // timedelta(microseconds=1)
         return F.date_from_unix_date(F.floor(micros / DAY_MICROS).cast("int"))

@@ -17,7 +17,8 @@ from recevalspark.sources.inputs import KEPT, PARTITION, Input
 ROWS_READ, ROWS_FILTERED = "rows_read", "rows_filtered"
 
 _REASON = "_reason"
-_USED = "used"
+"""Why a row is dropped, as a place in `checks`. A number is quicker to group than its name."""
+_USED, _FILTERED = range(2)
 
 
 class EventLog:
@@ -35,11 +36,11 @@ class EventLog:
         if clock != "day":
             day = source.calendar.day_of(F.col(clock)) if clock else F.lit(None).cast("date")
             rows = rows.withColumn("day", day)
-        reason = F.when(~F.col(KEPT), ROWS_FILTERED)
+        reason = F.when(~F.col(KEPT), _FILTERED)
         self.checks = [ROWS_READ, ROWS_FILTERED]
         for name in [*["day"] * self.dated, *needs]:
             self.checks.append(f"rows_without_{name.removesuffix('_id').replace('day', 'time')}")
-            reason = reason.when(col(name).isNull(), self.checks[-1])
+            reason = reason.when(col(name).isNull(), len(self.checks) - 1)
         rows = rows.withColumn(_REASON, reason.otherwise(_USED)).drop(KEPT)
         # Parsing text is dear and a job reads its log several times. Columnar files are cheap.
         self._rows = keep(rows) if source.source.is_text else rows
@@ -55,7 +56,7 @@ class EventLog:
         return rows.drop(_REASON, PARTITION)
 
     @cached_property
-    def _profile(self) -> list[tuple[date | None, str, int, int]]:
+    def _profile(self) -> list[tuple[date | None, int, int, int]]:
         """Rows, and rows without a relevance, by day and reason. This pass meets every bad time."""
         ungraded = F.lit(False)
         if "item_id" in self._needs and has(self._rows, "relevance"):
@@ -70,7 +71,7 @@ class EventLog:
             if undated if day is None else days is None or day in days:
                 counts[ROWS_READ] += rows
                 if reason != _USED:
-                    counts[reason] += rows
+                    counts[self.checks[reason]] += rows
                 elif ungraded:
                     counts["rows_without_relevance"] += ungraded
         return dict(counts)
@@ -78,7 +79,7 @@ class EventLog:
     @property
     def days(self) -> list[date]:
         """The days that have events, in order. A wrong clock must not make today look finished."""
-        days = sorted({day for day, why, *_ in self._profile if day and why != ROWS_FILTERED})
+        days = sorted({day for day, why, *_ in self._profile if day and why != _FILTERED})
         today = self.source.calendar.today()
         return [day for day in days if day <= today] or days
 

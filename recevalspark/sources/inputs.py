@@ -45,7 +45,7 @@ class Input:
     ) -> None:
         self.spark, self.name, self.source, self.calendar = spark, name, source, calendar
         self.days = days
-        self.partitioning = source.partition and Partitioning(source.partition, calendar)
+        self.partitioning = Partitioning(source.partition, calendar) if source.partition else None
 
     @cached_property
     def _folders(self) -> dict[str, date]:

@@ -120,9 +120,11 @@ def day_or_null(name: str, kind: T.DataType, pattern: str | None, calendar: Cale
 def day(
     name: str, kind: T.DataType, pattern: str | None, calendar: Calendar, complain: Complaint
 ) -> Column:
-    text = col(name).cast("string")
+    parsed, text = day_or_null(name, kind, pattern, calendar), col(name).cast("string")
+    if isinstance(kind, T.DateType | T.TimestampType | T.TimestampNTZType):
+        return parsed
     problem = 'not a day. Write YYYY-MM-DD, or set time_format to a pattern such as "dd/MM/yyyy".'
-    return _or_complain(day_or_null(name, kind, pattern, calendar), text, complain(text, problem))
+    return _or_complain(parsed, text, complain(text, problem))
 
 
 def _rezoned(parsed: Column, calendar: Calendar) -> Column:

@@ -56,12 +56,11 @@ class Training:
     def unseen(self, rows: DataFrame, keys: Sequence[str]) -> DataFrame:
         """The rows whose item did not train its user in its fold."""
         on = present(self.rows, [*(key for key in keys if key != "request_id"), "item_id"])
-        seen = self.rows.select(
-            *(col(name).alias(f"_seen_{name}") for name in on), *[CELL] * bool(self.trains)
-        )
+        renamed = [col(name).alias(f"_seen_{name}") for name in on]
+        seen = self.rows.select(*renamed, *present(self.rows, [CELL])).distinct()
         same = [col(name) == col(f"_seen_{name}") for name in on]
         trained = [self.trains(F.col("fold"))] if self.trains else []
-        return rows.join(seen.distinct(), same + trained, "left_anti")
+        return rows.join(seen, same + trained, "left_anti")
 
     def item_counts(self, by: Sequence[str]) -> DataFrame:
         """Training rows for each fold and item. An item's folds are summed side by side."""
