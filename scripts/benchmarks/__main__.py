@@ -11,7 +11,8 @@ WORKLOADS = {
     work.__name__: work
     for work in (
         *(races.scored, races.sparse, races.shapes, races.snapshots, races.popular, races.auc),
-        *(races.nightly, races.libraries, online.assign, online.abtest, online.sensitivity),
+        *(races.nightly, races.rectools, races.replay_rec),
+        *(online.assign, online.abtest, online.sensitivity),
         *(growth.tenfold, growth.skew, growth.backfill, growth.wide, jobs.jobs, jobs.commands),
     )
 }

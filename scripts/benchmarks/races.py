@@ -69,24 +69,33 @@ def shapes(bench: Bench) -> None:
     _lists_race(bench, "The same lists as arrays", arrays, truth)
 
 
-def libraries(bench: Bench) -> None:
+def rectools(bench: Bench) -> None:
     paths, read = ranking_inputs(bench), bench.spark.read.parquet
     script = [os.environ["RECTOOLS_PYTHON"], str(Path(__file__).with_name("rectools_server.py"))]
     with subprocess.Popen(
         script, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as server:
 
-        def rectools() -> Values:
+        def theirs() -> Values:
             print(json.dumps(paths), file=server.stdin, flush=True)
             return json.loads(server.stdout.readline())
 
         sides = {
             "recevalspark": lambda: ours(*map(read, paths)),
-            "RecTools": rectools,
-            "RePlay on Spark": lambda: peers.replay_rec(*map(read, paths)),
+            "RecTools": theirs,
             "read only": bench.read(*paths),
         }
-        bench.race("200,000 users x 100 scored rows", sides)
+        bench.race("200,000 users x 100 scored rows", sides, warm_ups=5)
+
+
+def replay_rec(bench: Bench) -> None:
+    paths, read = ranking_inputs(bench), bench.spark.read.parquet
+    sides = {
+        "recevalspark": lambda: ours(*map(read, paths)),
+        "RePlay on Spark": lambda: peers.replay_rec(*map(read, paths)),
+        "read only": bench.read(*paths),
+    }
+    bench.race("200,000 users x 100 scored rows", sides)
 
 
 def replay_config(log: str, first: date, days: int, model: str, log_keys: str = "") -> str:
