@@ -13,7 +13,8 @@ _IN_TEXT = (
     re.compile(r"://[^/\s:@]*:(\S+)@"),
     re.compile(r"https?://([^/\s:@]+)@"),
     re.compile(
-        r"(?:^|[?&;\s])[\w.-]*(?:password|pwd|secret|token|key|sig|signature|credential)="
+        r"(?:(?:^|[?&;\s])[\w.-]*(?:secret|token|key|sig|signature|credential)"
+        r"|password|passwd|pwd|private_key\w*)="
         r"""(\{.*?\}|'.*?'|".*?"|[^&;\s]+)""",
         re.I,
     ),
