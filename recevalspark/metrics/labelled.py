@@ -9,11 +9,10 @@ from recevalspark.errors import InputError
 from recevalspark.frames import has, present, quoted, require, types
 from recevalspark.metrics.names import Metric
 from recevalspark.metrics.segments import as_text, in_segments
-from recevalspark.sources.ids import complain_about, with_ids
+from recevalspark.sources.ids import IDS, complain_about, rows_without, with_ids
 from recevalspark.sources.values import number
 
-_IDS = ("user_id", "item_id", "request_id")
-MISSING_IDS = {f"rows_without_{name.removesuffix('_id')}": name for name in _IDS}
+MISSING_IDS = {rows_without(name): name for name in IDS}
 
 
 def standard_rows(
@@ -38,7 +37,7 @@ def standard_rows(
     rows = as_text(
         with_ids(frame.drop("items"), "the predictions"), segments, "The predictions table"
     ).select(
-        *quoted([*present(frame, _IDS), *segments]),
+        *quoted([*present(frame, IDS), *segments]),
         fold.cast("string").alias("fold"),
         double("label").alias("label"),
         (double("weight") if has(frame, "weight") else F.lit(1.0)).alias("weight"),

@@ -11,7 +11,7 @@ from pyspark.sql import types as T
 from recevalspark.errors import InputError
 from recevalspark.frames import col, has, present, require, types
 from recevalspark.metrics.arrays import is_bad
-from recevalspark.sources.ids import complain_about, with_ids
+from recevalspark.sources.ids import complain_about, rows_without, with_ids
 from recevalspark.sources.values import number
 
 SHAPES = ("items", "rank", "score")
@@ -36,11 +36,11 @@ def standard_lists(frame: DataFrame, keys: Sequence[str], what: str) -> DataFram
 
 def row_checks(lists: DataFrame) -> dict[str, Column]:
     """The rows that are dropped, or that go last."""
-    unit = "request" if has(lists, "request_id") else "user"
-    nobody = F.col(f"{unit}_id").isNull()
-    checks = {f"rows_without_{unit}": nobody}
+    unit = "request_id" if has(lists, "request_id") else "user_id"
+    nobody = F.col(unit).isNull()
+    checks = {rows_without(unit): nobody}
     if has(lists, "item_id"):
-        checks["rows_without_item"] = ~nobody & F.col("item_id").isNull()
+        checks[rows_without("item_id")] = ~nobody & F.col("item_id").isNull()
     if has(lists, "score"):
         checks["bad_scores"] = is_bad(F.col("score"))
     return checks

@@ -9,7 +9,7 @@ from recevalspark.errors import InputError
 from recevalspark.frames import count_if, has, present, types, union
 from recevalspark.metrics.arrays import is_bad
 from recevalspark.models.task import Lists, SharedLists
-from recevalspark.sources.ids import complain_about
+from recevalspark.sources.ids import complain_about, rows_without
 from recevalspark.sources.values import number
 
 
@@ -34,11 +34,11 @@ def relevant_events(
 
 def unusable_rows(truth: DataFrame, unit: str) -> dict[str, int]:
     """How many rows lack an id or a relevance. Each counts once, for the first that it lacks."""
-    lacks = {name.removesuffix("_id"): F.col(name).isNull() for name in _ids(unit)}
+    lacks = {name: F.col(name).isNull() for name in _ids(unit)}
     if has(truth, "relevance"):
         lacks["relevance"] = is_bad(_relevance(truth))
     first = F.coalesce(*(F.when(test, name) for name, test in lacks.items()))
-    checks = count_if(**{f"rows_without_{name}": first == name for name in lacks})
+    checks = count_if(**{rows_without(name): first == name for name in lacks})
     return truth.agg(*checks).collect()[0].asDict()
 
 

@@ -1,6 +1,6 @@
 """Calendar days in one time zone, whatever the session's or the machine's zone is."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
@@ -95,6 +95,11 @@ class Calendar:
 
     def today(self) -> date:
         return self.day_at(datetime.now(UTC))
+
+    def not_future(self, days: Set[date]) -> list[date]:
+        """In order, up to today: a wrong clock must not make today look finished."""
+        today = self.today()
+        return sorted([day for day in days if day <= today] or days)
 
     def day_of(self, instant: Column) -> Column:
         """`day_at` as a column. It counts microseconds, since `to_date` uses the session's zone."""

@@ -20,7 +20,8 @@ from recevalspark.store.files import Files
 
 FILE = "_file"
 
-_SPARE = "_spare"
+_MISFIT = "_misfit"
+"""The text of a row that has more or fewer fields than the header."""
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _DEFAULTS = {
     "header": "true",
@@ -29,6 +30,7 @@ _DEFAULTS = {
     "ignoreleadingwhitespace": "true",
     "ignoretrailingwhitespace": "true",
 }
+_FIXED = {"mode": "PERMISSIVE", "enforceschema": "true", "columnnameofcorruptrecord": _MISFIT}
 
 Cells = tuple[str, ...]
 Loader = Callable[[list[str] | None, T.StructType, dict[str, str]], DataFrame]
@@ -38,10 +40,8 @@ Loader = Callable[[list[str] | None, T.StructType, dict[str, str]], DataFrame]
 class Delimited:
     def __init__(self, source: Source, files: Files, uris: list[str]) -> None:
         given = {key.lower(): value for key, value in source.options.items()}
-        self._options = _DEFAULTS | {
-            key: str(value).lower() if isinstance(value, bool) else str(value)
-            for key, value in given.items()
-        }
+        texts = {k: str(v).lower() if isinstance(v, bool) else str(v) for k, v in given.items()}
+        self._options = _DEFAULTS | texts | _FIXED
         separator = self._options.get("sep", self._options.get("delimiter", ","))
         self._separator = separator.replace("\\t", "\t")
         self._has_header = self._options["header"].lower() == "true"
@@ -54,13 +54,16 @@ class Delimited:
     def read(self, load: Loader) -> dict[str, DataFrame]:
         """One frame for each layout among the files, under the name of one such file."""
         layouts = defaultdict(list)
-        for uri, rows in self._previews.items():
-            layouts[self._names(uri), tuple(rows[: self._skip + self._has_header])].append(uri)
+        for uri, start in self._previews.items():
+            layouts[self._names(uri), tuple(start[: self._skip + self._has_header])].append(uri)
         frames = {}
         for (names, not_data), uris in layouts.items():
-            schema = T.StructType([T.StructField(n, T.StringType()) for n in (*names, _SPARE)])
+            # By place, since Spark would skip a field that is named like a partition folder.
+            places = [f"_field{place}" for place in range(len(names))]
+            schema = T.StructType([T.StructField(n, T.StringType()) for n in (*places, _MISFIT)])
             loaded = load(uris if len(layouts) > 1 else None, schema, self._options)
-            frames[uris[0]] = self._data_rows(loaded, names, not_data)
+            rows = loaded.withColumns(dict(zip(names, map(col, places), strict=True)))
+            frames[uris[0]] = self._data_rows(rows.drop(*places), names, not_data)
         return frames
 
     def hint(self, uri: str, column: str) -> str:
@@ -115,7 +118,7 @@ class Delimited:
 
     def _data_rows(self, rows: DataFrame, names: Cells, not_data: tuple[Cells, ...]) -> DataFrame:
         """Leave out titles, repeated headers and empty rows, and refuse rows that do not fit."""
-        cells = [col(name) for name in (*names, _SPARE)]
+        cells = [*map(col, names), self._spare_cell(len(names))]
         line = F.concat_ws(self._separator, *cells)
 
         def fault(problem: str) -> Column:
@@ -126,19 +129,28 @@ class Delimited:
             "numbers with a decimal comma, or set options.sep or skip_rows."
         )
         skipped = ["", *(self._separator.join(filter(None, row)) for row in not_data)]
-        unclosed = cells[-2].isNull() & line.contains("\n") & self._is_rows(line, names)
+        unclosed = line.contains("\n") & self._has_swallowed(line, cells[-2], len(names))
         keep = (
             F.when(F.translate(line, "\ufeff", "").isin(skipped), False)
             .when(cells[-1].isNotNull(), fault(too_long))
             .when(unclosed, fault(" opens a quote that swallows the rows below. Close the quote."))
             .otherwise(True)
         )
-        return rows.where(keep).drop(_SPARE)
+        return rows.where(keep).drop(_MISFIT)
 
-    def _is_rows(self, line: Column, names: Cells) -> Column:
-        """Whether the text after the last line break has just the fields of a whole row."""
-        last = F.substring_index(F.regexp_replace(line, r"\s+$", ""), "\n", -1)
-        return F.size(F.split(last, re.escape(self._separator))) == len(names)
+    def _spare_cell(self, width: int) -> Column:
+        """The field after the last. As one more column, it would cost every row an exception."""
+        schema = ", ".join(f"_{place} string" for place in range(width + 1))
+        fields = F.from_csv(_MISFIT, schema, self._options)
+        return F.when(col(_MISFIT).isNotNull(), fields[f"_{width}"])
+
+    def _has_swallowed(self, line: Column, last_cell: Column, width: int) -> Column:
+        """Whether a row's text ends in a whole row. In the last cell, prose may look like one."""
+        text = F.regexp_replace(F.coalesce(last_cell, line), r"\s+$", "")
+        last = F.substring_index(text, "\n", -1)
+        is_row = F.size(F.split(last, re.escape(self._separator))) == width
+        is_prose = last.contains(f"{self._separator} ") | ~text.contains("\n")
+        return is_row & (last_cell.isNull() | ~is_prose)
 
 
 def file_name() -> Column:

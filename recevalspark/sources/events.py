@@ -12,7 +12,9 @@ from recevalspark import limits
 from recevalspark.errors import InputError, MissingInput, NotReady
 from recevalspark.frames import col, count_if, has
 from recevalspark.sources.days import DAY, Span
-from recevalspark.sources.inputs import KEPT, PARTITION, Input
+from recevalspark.sources.ids import rows_without
+from recevalspark.sources.inputs import KEPT, Input
+from recevalspark.sources.partitions import PARTITION
 
 ROWS_READ, ROWS_FILTERED = "rows_read", "rows_filtered"
 UNLEARNT = "train_rows_filtered"
@@ -42,7 +44,7 @@ class EventLog:
         reason = F.when(~F.col(KEPT), _FILTERED)
         self.checks = [ROWS_READ, ROWS_FILTERED]
         for name in [*["day"] * self.dated, *needs]:
-            self.checks.append(f"rows_without_{name.removesuffix('_id').replace('day', 'time')}")
+            self.checks.append(rows_without("time" if name == "day" else name))
             reason = reason.when(col(name).isNull(), len(self.checks) - 1)
         rows = rows.withColumn(_REASON, reason.otherwise(_USED)).drop(KEPT)
         # Parsing text is dear and a job reads its log several times. Columnar files are cheap.
@@ -55,7 +57,7 @@ class EventLog:
         if days:
             rows = rows.where(days.holds(F.col("day")))
             if partitioning := self.source.partitioning:
-                rows = rows.where(partitioning.to_read(days).holds(F.col(PARTITION)))
+                rows = rows.where(partitioning.may_hold(days))
         return rows.drop(_REASON, PARTITION)
 
     @cached_property
@@ -88,10 +90,9 @@ class EventLog:
 
     @property
     def days(self) -> list[date]:
-        """The days that have events, in order. A wrong clock must not make today look finished."""
-        days = sorted({day for day, why, *_ in self._profile if day and why != _FILTERED})
-        today = self.source.calendar.today()
-        return [day for day in days if day <= today] or days
+        """The days that have events."""
+        days = {day for day, why, *_ in self._profile if day and why != _FILTERED}
+        return self.source.calendar.not_future(days)
 
     def require_rows(self) -> None:
         """A log that loses every row is wrongly described, not quiet."""
@@ -140,5 +141,5 @@ def last_ready_partition(source: Input) -> date | None:
     """The last whole day by the list of partitions alone, which needs no row to be read."""
     if not (source.partitioning and source.partitions):
         return None
-    begun = source.partitioning.day_begun(max(source.partitions))
+    begun = source.partitioning.day_begun(source.partitions)
     return begun if source.source.assume_complete else begun - DAY

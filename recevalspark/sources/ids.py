@@ -12,7 +12,14 @@ from recevalspark.frames import col, refuse, types
 Complaint = Callable[[Column, str | Column], Column]
 """Given a value and what is wrong with it, the column to use in its place."""
 
+IDS = ("user_id", "item_id", "request_id")
+
 _TEXT, _WHOLE = T.StringType(), T.LongType()
+
+
+def rows_without(column: str) -> str:
+    """The name under which `quality` counts the rows that lack this column's value."""
+    return f"rows_without_{column.removesuffix('_id')}"
 
 
 def complain_about(what: str) -> Complaint:
@@ -78,7 +85,7 @@ def _id_columns(frame: DataFrame) -> dict[str, T.DataType]:
 
 def with_ids(frame: DataFrame, what: str) -> DataFrame:
     """The frame with whichever id columns it has made into ids."""
-    readers = {"user_id": as_id, "item_id": as_id, "request_id": as_id, "items": as_ids}
+    readers = dict.fromkeys(IDS, as_id) | {"items": as_ids}
     changes = {
         name: readers[name](col(name), kind, complain_about(f"Column {name} of {what}"))
         for name, kind in _id_columns(frame).items()
@@ -89,7 +96,7 @@ def with_ids(frame: DataFrame, what: str) -> DataFrame:
 
 def aligner(frames: Iterable[DataFrame]) -> Callable[[DataFrame], DataFrame]:
     """A function that casts ids to the type on which all these frames can be joined."""
-    seen: dict[str, set[T.DataType]] = {"user_id": set(), "item_id": set(), "request_id": set()}
+    seen: dict[str, set[T.DataType]] = {name: set() for name in IDS}
     for frame in frames:
         for name, kind in _id_columns(frame).items():
             if isinstance(kind, T.ArrayType):

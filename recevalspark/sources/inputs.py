@@ -16,17 +16,15 @@ from recevalspark.sources import values
 from recevalspark.sources.days import Calendar, Span
 from recevalspark.sources.delimited import FILE, file_name
 from recevalspark.sources.failures import first_line
-from recevalspark.sources.ids import Complaint, as_id, as_ids
-from recevalspark.sources.partitions import Partitioning
+from recevalspark.sources.ids import IDS, Complaint, as_id, as_ids
+from recevalspark.sources.partitions import PARTITION, Partitioning
 from recevalspark.sources.readers import Opened, open_source
 from recevalspark.sources.spec import Source
 from recevalspark.store.files import Files, resolve
 
 KEPT = "_kept"
 """Whether a row passes `where`. The other rows stay until they have been counted."""
-PARTITION = "_partition"
 
-_IDS = ("user_id", "item_id", "request_id")
 _NUMBERS = ("relevance", "score", "rank", "label", "weight")
 _TIMES = ("timestamp", "generated_at")
 _NAMES = ("model", "arm", "experiment", "team", "fold")
@@ -48,7 +46,7 @@ class Input:
         self.partitioning = Partitioning(source.partition, calendar) if source.partition else None
 
     @cached_property
-    def _folders(self) -> dict[str, date]:
+    def _folders(self) -> dict[str, date | None]:
         if not (self.partitioning and self.source.path):
             return {}
         root = resolve(self.source.path, self.spark)
@@ -59,9 +57,11 @@ class Input:
         folders = []
         if self.partitioning and self.days and self._folders:
             wanted = self.partitioning.to_read(self.days)
-            folders = [folder for folder, day in self._folders.items() if day in wanted]
+            dated = {folder: day for folder, day in self._folders.items() if day}
+            folders = [folder for folder, day in dated.items() if day in wanted]
             # Where none is wanted, one still gives the schema; its rows are filtered out.
-            folders = folders or [max(self._folders)]
+            folders = folders or sorted(dated)[-1:]
+            folders += self._folders.keys() - dated
         opened = open_source(self.spark, self.name, self.source, folders)
         if all(frame.columns == [FILE] for frame in opened.layouts.values()):
             raise MissingInput(f"{self.name}: there is no data at {self.source.path}. Check path.")
@@ -71,7 +71,7 @@ class Input:
     def partitions(self) -> set[date]:
         """The days for which the declared partition column has a value."""
         if self._folders:
-            return set(self._folders.values())
+            return set(filter(None, self._folders.values()))
         days = union(
             frame.select(self._partition_day(place, frame))
             for place, frame in self._opened.layouts.items()
@@ -113,16 +113,8 @@ class Input:
         """
         names = dict.fromkeys([*required, *filter(self.has, optional)])
         wanted = {name: self.source.columns.get(name, name) for name in names} | {**(numbers or {})}
-        tests = {KEPT: self.source.where, **(conditions or {})}
-        frames = []
-        for place, frame in self._opened.layouts.items():
-            columns = {name: self._column(place, frame, name, sql) for name, sql in wanted.items()}
-            for name, sql in tests.items():
-                test = self._column(place, frame, name, sql) if sql else F.lit(True)
-                columns[name] = F.coalesce(test.cast("boolean"), F.lit(False))
-            if self.partitioning:
-                columns[PARTITION] = self._partition_day(place, frame)
-            frames.append(frame.withColumns(columns))
+        layouts = self._opened.layouts.items()
+        frames = [self._mapped(*layout, wanted, conditions or {}) for layout in layouts]
         raw = self._prune(union(frames), only_days)
         kinds = types(raw)
         casts = {
@@ -131,10 +123,33 @@ class Input:
         }
         return raw.withColumns(casts).drop(FILE)
 
+    def _mapped(
+        self,
+        place: str,
+        frame: DataFrame,
+        wanted: Mapping[str, str],
+        conditions: Mapping[str, str | None],
+    ) -> DataFrame:
+        """SQL is spared the rows that `where` leaves out, unless it dates them for their count."""
+
+        def test(name: str, sql: str | None) -> Column:
+            column = self._column(place, frame, name, sql) if sql else F.lit(True)
+            return F.coalesce(column.cast("boolean"), F.lit(False))
+
+        kept = test(KEPT, self.source.where)
+        columns = {KEPT: kept} | {name: kept & test(name, sql) for name, sql in conditions.items()}
+        for name, sql in wanted.items():
+            column = self._column(place, frame, name, sql)
+            is_spared = not (_find(frame, sql) or name in (*_TIMES, "day"))
+            columns[name] = F.when(kept, column) if is_spared else column
+        if self.partitioning:
+            columns[PARTITION] = self._partition_day(place, frame)
+        return frame.withColumns(columns)
+
     def _prune(self, rows: DataFrame, only_days: Span | None) -> DataFrame:
         """Filter before the casts, whose checks would keep Spark from skipping partitions."""
         if self.days and self.partitioning:
-            rows = rows.where(self.partitioning.to_read(self.days).holds(F.col(PARTITION)))
+            rows = rows.where(self.partitioning.may_hold(self.days))
         if only_days:
             kind = types(rows)["day"]
             day = values.day_or_null("day", kind, self.source.time_format, self.calendar)
@@ -152,6 +167,8 @@ class Input:
         """The column of that name, or else the SQL expression."""
         if found := _find(frame, sql):
             return col(found)
+        if sql.strip().lower() == "user":  # Spark would answer with the login name
+            raise self._no_column(place, frame, name, sql)
         try:
             column = F.expr(sql)
             frame.select(column).schema  # noqa: B018  (analysis is what finds the mistakes)
@@ -186,7 +203,7 @@ class Input:
                 return values.instant(name, kind, time_format, self.calendar, complain)
             if name == "day":
                 return values.day(name, kind, time_format, self.calendar, complain)
-            if name in _IDS:
+            if name in IDS:
                 return self._id(value, kind, complain)
             if name == "items":
                 return self._ids(value, kind, complain)

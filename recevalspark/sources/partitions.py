@@ -5,10 +5,16 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from urllib.parse import unquote
 
+from pyspark.sql import Column
+from pyspark.sql import functions as F
+
 from recevalspark.errors import InputError, NotReady
 from recevalspark.sources.days import DAY, Calendar, Span
 from recevalspark.sources.spec import Partition
 from recevalspark.store.files import Files
+
+PARTITION = "_partition"
+"""The day of a row's partition."""
 
 
 @dataclass(frozen=True)
@@ -20,14 +26,15 @@ class Partitioning:
     def _own_calendar(self) -> Calendar:
         return Calendar(self.spec.timezone or self.calendar.timezone)
 
-    def folders(self, files: Files, root: str) -> dict[str, date]:
-        """The `column=value` folders under a root, with their days."""
+    def folders(self, files: Files, root: str) -> dict[str, date | None]:
+        """The `column=value` folders under a root, with their days. That of nulls has none."""
         for above in ("", "*=*/", "*=*/*=*/"):
             days = {}
             for folder in files.glob(root, f"{above}*=*"):
                 column, _, value = unquote(folder.rsplit("/", 1)[-1]).partition("=")
-                if column.lower() == self.spec.column.lower() and "HIVE_DEFAULT" not in value:
-                    days[f"{root}/{folder}"] = self._parse(value)
+                if column.lower() == self.spec.column.lower():
+                    is_null = "HIVE_DEFAULT" in value
+                    days[f"{root}/{folder}"] = None if is_null else self._parse(value)
             if days:
                 return days
         return {}
@@ -53,9 +60,14 @@ class Partitioning:
         on_time = self.on_time(days)
         return Span(on_time.first, on_time.last + DAY * self.spec.late_days)
 
-    def day_begun(self, partition: date) -> date:
-        """The day that is under way when a partition opens. Every day before it is over."""
-        return self.calendar.day_at(self._own_calendar.start(partition))
+    def may_hold(self, days: Span) -> Column:
+        """Whether a row's partition is read for these days. One with no day may hold any."""
+        return F.col(PARTITION).isNull() | self.to_read(days).holds(F.col(PARTITION))
+
+    def day_begun(self, existing: set[date]) -> date:
+        """The day that was under way when the last partition opened. Those before it are over."""
+        own = self._own_calendar
+        return self.calendar.day_at(own.start(own.not_future(existing)[-1]))
 
     def require(self, name: str, existing: set[date], days: Span, tested: Span) -> None:
         """Refuse gaps. Training may reach back to before the table began."""

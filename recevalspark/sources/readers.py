@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from recevalspark.errors import MissingInput
+from recevalspark.errors import InputError, MissingInput
 from recevalspark.frames import quote, settings
 from recevalspark.sources.delimited import FILE, Delimited
 from recevalspark.sources.spec import Source
@@ -93,14 +93,24 @@ def _with_file(frame: DataFrame, otherwise: str) -> DataFrame:
 
 def _with_nanosecond_times(frame: DataFrame, files: Files) -> DataFrame:
     """Spark reads these as integers. A file's own schema says which they are, and if zoned."""
-    times = {}
-    for uri in frame.inputFiles()[:1]:
+    integers = {field.name for field in frame.schema if field.dataType == T.LongType()}
+
+    def times_in(uri: str) -> dict[str, tuple[str, bool]]:
         with files.open(resolve(unquote(uri), frame.sparkSession)) as stream:
             schema = pq.read_schema(stream)
-        integers = {field.name for field in frame.schema if field.dataType == T.LongType()}
-        for field in schema:
-            if pa.types.is_timestamp(field.type) and field.name in integers:
-                time = F.timestamp_micros(F.expr(f"{quote(field.name)} div 1000"))
-                zoneless = F.to_utc_timestamp(time, F.current_timezone())
-                times[field.name] = time if field.type.tz else zoneless
-    return frame.withColumns(times) if times else frame
+        times = [f for f in schema if pa.types.is_timestamp(f.type) and f.name in integers]
+        return {field.name: (field.type.unit, bool(field.type.tz)) for field in times}
+
+    uris = frame.inputFiles()
+    kinds = times_in(uris[0]) if uris else {}
+    for uri in uris[1:] if kinds else ():
+        if differing := [name for name, _ in times_in(uri).items() - kinds.items()]:
+            raise InputError(
+                f"{uris[0]} and {uri} store {differing[0]} in different units, or only one with a "
+                "zone. Write all files of an input with one timestamp type."
+            )
+    for name, (_, is_zoned) in kinds.items():
+        time = F.timestamp_micros(F.expr(f"{quote(name)} div 1000"))
+        zoneless = F.to_utc_timestamp(time, F.current_timezone())
+        frame = frame.withColumn(name, time if is_zoned else zoneless)
+    return frame

@@ -2,9 +2,9 @@
 
 import codecs
 import re
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from recevalspark.errors import suggestion
 from recevalspark.spec import Spec, Zone
@@ -13,6 +13,15 @@ STANDARD_COLUMNS = (
     "user_id", "item_id", "timestamp", "day", "relevance", "score", "rank", "items", "generated_at",
     "model", "request_id", "label", "weight", "fold", "categories", "arm", "experiment", "team",
 )  # fmt: skip
+_FILE_FORMATS = ("parquet", "csv", "json", "orc", "avro")
+
+
+def check_time_format(pattern: str | None) -> str | None:
+    """Spark would take a month spelt `mm` for minutes, and put every row in January."""
+    letters = "".join((pattern or "").split("'")[::2])
+    if "mm" in letters and not re.search("M|L|DDD", letters):
+        raise ValueError(f"{pattern!r} has no month. Write MM for the month; mm is minutes.")
+    return pattern
 
 
 class Partition(Spec):
@@ -39,7 +48,7 @@ class Source(Spec):
     options: dict[str, str | bool | int | float] = {}
     skip_rows: int = Field(default=0, ge=0, le=100)
     columns: dict[str, str] = {}
-    time_format: str | None = None
+    time_format: Annotated[str | None, AfterValidator(check_time_format)] = None
     where: str | None = None
     partition: Partition | None = None
     assume_complete: bool = False
@@ -64,7 +73,7 @@ class Source(Spec):
     def _has_one_place(self) -> Self:
         if self.path and self.table:
             raise ValueError("give either path or table, not both")
-        if not (self.path or self.table or self.format != "parquet"):
+        if self.format in _FILE_FORMATS and not (self.path or self.table):
             raise ValueError("give a path or a table")
         return self
 

@@ -7,7 +7,7 @@ from pyspark.sql import types as T
 from recevalspark.errors import InputError
 from recevalspark.frames import col, quote
 from recevalspark.sources.days import Calendar
-from recevalspark.sources.ids import Complaint
+from recevalspark.sources.ids import Complaint, as_id
 
 _MICROS_IN = {"seconds": 1e6, "millis": 1e3, "micros": 1.0, "nanos": 1e-3}
 _YEAR_1971, _YEAR_3000 = 3.2e13, 3.2e16
@@ -25,14 +25,16 @@ def _or_complain(parsed: Column, text: Column, complaint: Column) -> Column:
 
 
 def text_id(text: Column, complain: Complaint) -> Column:
-    """An id from a text file, where pandas writes 17850 as 17850.0."""
-    rounded = "a spreadsheet has rounded this id. Export the column as text."
+    """An id from a text file, where pandas writes 17850.0 and Spark writes 1.785E7."""
+    from_double = as_id(text.cast("double"), T.DoubleType(), complain)
+    rounded = "a spreadsheet may have rounded this id. Export the column as text."
     garbled = 'the file is not UTF-8. Name its encoding, as in options.encoding = "iso-8859-1".'
     return (
         F.when(text.isin(*_MISSING), None)
         .when(text.contains("\ufffd"), complain(text, garbled))
-        .when(~text.contains("."), text)
-        .when(text.rlike(r"^\d\.\d+[eE]\+\d+$"), complain(text, rounded))
+        .when(~text.contains(".") & ~text.contains("+"), text)
+        .when(text.rlike(r"^\d([.,]\d+)?[eE]\+\d+$"), complain(text, rounded))
+        .when(text.rlike(r"^\d\.\d+E([7-9]|\d\d)$"), from_double.cast("string"))
         .otherwise(F.regexp_replace(text, r"^(-?\d+)\.0+$", "$1"))
     )
 

@@ -12,6 +12,7 @@ from recevalspark.frames import has, refusals, require, types
 from recevalspark.sources import values
 from recevalspark.sources.days import DAY, Calendar, Span, as_date, days_since
 from recevalspark.sources.ids import complain_about
+from recevalspark.sources.spec import check_time_format
 from recevalspark.splits.folds import CELL, Folds, single_fold
 
 TrainDays = int | Literal["all"]
@@ -56,7 +57,8 @@ class _ByDay:
         require(log, [name], "The log")
         reader = values.day if name == "day" else values.instant
         complain = complain_about(f"Column {name}")
-        value = reader(name, types(log)[name], self.time_format, calendar, complain)
+        pattern = check_time_format(self.time_format)
+        value = reader(name, types(log)[name], pattern, calendar, complain)
         return log.withColumn("day", value if name == "day" else calendar.day_of(value))
 
     @staticmethod

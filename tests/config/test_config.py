@@ -41,6 +41,8 @@ def load(tmp_path):
         ("layers.L={a={buckets=[0,6], arms={x=1}}, b={buckets=[5,9], arms={x=1}}}", "overlap"),
         ("day_starts_at=3", "no zone"),
         ("interactions.options.encoding=utf-9", "not an encoding"),
+        ("interactions.time_format=dd/mm/yyyy", "MM for the month"),
+        ("users.format=csv", "give a path or a table"),
         ("nonsense", "KEY=VALUE"),
     ],
 )
@@ -97,3 +99,9 @@ def test_credentials_are_not_recorded(load):
     )
     assert "hunter" not in config_json(config)
     assert '"sep": ";"' in config_json(config)
+    for url in (
+        "jdbc:teradata://h/DATABASE=d,USER=u,PASSWORD=hunter6",
+        "jdbc:db2://h:50000/db:password=hunter7;user=u;",
+        "jdbc:snowflake://h/?user=u&private_key_base64=hunter8",
+    ):
+        assert "hunter" not in config_json(load(f"interactions.options.url={url}"))

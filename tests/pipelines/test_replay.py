@@ -161,6 +161,18 @@ def test_partitions_by_arrival_limit_what_is_read_and_change_nothing(project):
     )
 
 
+def test_a_future_partition_makes_no_day_ready_and_a_null_one_is_read(project):
+    keys = partitioned(project, [(1, 1, at(day)) for day in (1, 2, 3, 40_000)])
+    project.parquet(
+        "parts/dt=__HIVE_DEFAULT_PARTITION__/a.parquet",
+        "user_id item_id timestamp",
+        [(2, 1, at(2)), (3, 1, None)],
+    )
+    outcome = project.run("replay", POPULAR, set=keys)
+    assert (str(outcome.days), outcome.scores[0].n) == (march(2), 2)
+    assert project.quality("replay", "interactions")["rows_without_time"] == 1
+
+
 def test_a_nightly_run_reopens_the_days_that_late_events_can_change(project):
     def users():
         return [

@@ -18,14 +18,15 @@ from tests.support import frame
 
 HEADER = "user_id,item_id,note,relevance,timestamp\n"
 BODY = '17850.0,007,"a, ""b""",1.5,2026-03-01 23:30:00\n2,x 1,plain,true,2026-03-02 00:30:00\n'
+LAST_NOTE = "user_id,item_id,relevance,timestamp,note\n"
 CLEAN = [("17850", "007", 1.5, date(2026, 3, 1)), ("2", "x 1", 1.0, date(2026, 3, 2))]
 
 
-def read(spark, zone="UTC", **source):
+def read(spark, zone="UTC", keep=lambda rows: rows, **source):
     with input_failures(), settings(spark, job_settings(spark, zone)):
         opened = Input(spark, "interactions", Source(**source), Calendar(zone))
         rows = opened.read(["user_id", "item_id", "relevance", "timestamp"])
-        log = EventLog(opened, rows, ["user_id", "item_id"], "timestamp", lambda rows: rows)
+        log = EventLog(opened, rows, ["user_id", "item_id"], "timestamp", keep)
         found = log.rows().select("user_id", "item_id", "relevance", "day").collect()
         return sorted(map(tuple, found)), log
 
@@ -34,7 +35,7 @@ SAVED = {
     "clean": (HEADER + BODY, {}),
     "bom and crlf": ("\ufeff" + (HEADER + BODY).replace("\n", "\r\n"), {}),
     "mixed line ends": (HEADER.replace("\n", "\r\n") + BODY, {}),
-    "quoted newline": (HEADER + BODY.replace("plain", '"two\nlines"'), {}),
+    "quoted newline": (HEADER + BODY.replace("plain", '"two\nlines,a,b"'), {}),
     "empty rows": ("\n,,,,\n" + HEADER + "\n" + BODY + ",,,,\n  \n", {}),
     "header spelling": (
         " User ID , ITEM_ID,Note ,Relevance,TimeStamp\n" + BODY.replace(",007", ", 007 "),
@@ -43,6 +44,18 @@ SAVED = {
     "joined files": (HEADER + BODY.replace("\n2,", f"\n{HEADER}2,"), {}),
     "title": ("Export, of March\n\n" + HEADER + BODY, {"skip_rows": 1}),
     "tabs": ((HEADER + BODY).replace(",", "\t"), {"options": {"sep": "\t"}}),
+    "windows-1252": (
+        (HEADER + BODY.replace("plain", "5 €")).encode("cp1252"),
+        {"options": {"encoding": "windows-1252", "mode": "FAILFAST"}},
+    ),
+    "short and long rows": (
+        HEADER.replace("\n", ",more\n") + BODY.replace("00\n2", "00,,\n\n2"),
+        {"options": {"mode": "DROPMALFORMED"}},
+    ),
+    "prose in the last column": (
+        HEADER.replace("\n", ",review\n") + BODY.replace("00\n", '00,"Fine.\nA, b, c, d, e, f"\n'),
+        {},
+    ),
     "utf-16": ((HEADER + BODY).encode("utf-16"), {"options": {"encoding": "UTF-16"}}),
 }
 
@@ -81,12 +94,17 @@ def test_each_file_of_a_folder_has_its_own_column_order(spark, project):
         ),
         (HEADER + BODY.replace("1.5", "1,5"), {}, "more than 5 fields"),
         (HEADER + BODY.replace('"a, ""b"""', '"open'), {}, "opens a quote"),
+        (LAST_NOTE + '1,a,1,2026-03-01,"open\n2,b,1,2026-03-01,x\n', {}, "opens a quote"),
+        (HEADER + BODY.replace("plain,true", '"two\nlines",1,5'), {}, "more than 5 fields"),
+        (HEADER + BODY.replace("17850.0", "1e+05"), {}, "may have rounded"),
+        (HEADER + BODY.replace("17850.0", "1.2345678901234568E18"), {}, "digits may have been"),
+        (HEADER + BODY, {"columns": {"user_id": "user"}}, "no column 'user'"),
         (
             HEADER + BODY.replace("2026-03-01", "01/03/2026"),
             {},
             "holds '01/03/2026 23:30:00'.*time_format",
         ),
-        (HEADER + BODY.replace("17850.0", "1.785E+11"), {}, "spreadsheet has rounded"),
+        (HEADER + BODY.replace("17850.0", "1.785E+11"), {}, "may have rounded"),
         (HEADER + "1,2,,1,1772366400000\n", {"time_format": "seconds"}, 'time_format = "millis"'),
         (HEADER + "1,2,,1,1772366400\n", {"time_format": "millis"}, 'time_format = "seconds"'),
         (HEADER + BODY, {"time_format": "YYYY-MM-dd"}, "time_format takes"),
@@ -114,6 +132,18 @@ def test_every_row_left_out_is_counted(spark, project):
             "rows_read": 7, "rows_filtered": 1, "rows_without_time": 1, "rows_without_user": 2, "rows_without_item": 1,
             "rows_without_relevance": 0,
         }  # fmt: skip
+
+
+def test_sql_in_the_config_is_spared_the_rows_that_where_leaves_out(spark, project):
+    project.text("a.csv", HEADER + "1.2345678E7,12e45,,4,2026-03-01\n2,a,,free,2026-03-01\n")
+    keys = {"where": "relevance <> 'free'", "columns": {"relevance": "2 / double(relevance)"}}
+    rows, _ = read(spark, keep=lambda x: x.localCheckpoint(), path="a.csv", format="csv", **keys)
+    assert rows == [("12345678", "12e45", 0.5, date(2026, 3, 1))]
+
+
+def test_a_csv_may_repeat_the_column_of_its_folder(spark, project):
+    project.text("in/Note=x/a.csv", HEADER + BODY)
+    assert read(spark, path="in", format="csv")[0] == CLEAN
 
 
 def test_json_and_odd_column_names(spark, project):
@@ -151,3 +181,8 @@ def test_parquet_from_every_writer_gives_the_same_day(spark, project):
     spark.read.parquet(f"{project.root}/zoned-us.parquet").write.parquet(f"{project.root}/spark")
     for name in [*names, "polars.parquet", "duckdb.parquet", "spark"]:
         assert read(spark, "Asia/Tokyo", path=name)[0] == [(1, 2, 1.0, date(2026, 3, 1))], name
+    for index, other in enumerate(["naive-us.parquet", "zoned-ns.parquet"]):
+        for name, source in {"a": "naive-ns.parquet", "b": other}.items():
+            project.text(f"mixed{index}/{name}.parquet", (project.root / source).read_bytes())
+        with pytest.raises(InputError, match="one timestamp type"):
+            read(spark, path=f"mixed{index}")
