@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
 from airflow.providers.standard.operators.bash import BashOperator
 from airflow.sdk import DAG, Param
+from airflow.timetables.trigger import CronTriggerTimetable
 
 JOBS = os.environ.get("RECEVALSPARK_JOBS", "/opt/recevalspark/jobs")
 CONFIG = os.environ.get("RECEVALSPARK_CONFIG", "/opt/recevalspark/conf/nightly.toml")
@@ -22,7 +23,7 @@ DAY_STARTS_AT = timedelta(hours=0)
 
 
 def last_finished_day(moment: datetime) -> str:
-    """`ds` will not do: under a cron string it is the day of firing, and a manual run has none."""
+    """`ds` will not do: it is the day of firing, and a manual run has none."""
     wall_clock = datetime.fromtimestamp(moment.timestamp(), TIMEZONE)
     return str((wall_clock - DAY_STARTS_AT).date() - timedelta(days=1))
 
@@ -31,7 +32,8 @@ DAY = "{{ params.day or last_finished_day(dag_run.logical_date or dag_run.run_af
 
 with DAG(
     "recevalspark_nightly",
-    schedule="0 3 * * *",
+    # A bare cron string would date each run a day earlier under `create_cron_data_intervals`.
+    schedule=CronTriggerTimetable("0 3 * * *", timezone=TIMEZONE.key),
     start_date=datetime(2026, 1, 1, tzinfo=TIMEZONE),
     catchup=False,
     max_active_runs=1,
@@ -55,6 +57,7 @@ with DAG(
         bash_command='"$PYTHON" -m recevalspark gate --job replay --config "$CONFIG" --date "$DAY"',
         env={"PYTHON": PYTHON, "CONFIG": CONFIG, "DAY": DAY},
         append_env=True,
+        cwd=".",  # Where spark-submit ran, so that relative paths agree.
         retries=0,
     )
     replay >> gate

@@ -35,6 +35,7 @@ def airflow(shell):
     environment = {
         "AIRFLOW_HOME": str(shell.root),
         "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
+        "AIRFLOW__SCHEDULER__CREATE_CRON_DATA_INTERVALS": "true",
         "AIRFLOW_CONN_SPARK_DEFAULT": '{"conn_type": "spark", "host": "local[2]"}',
         "SPARK_HOME": str(Path(pyspark.__file__).parent),
         "PYTHONPATH": str(shell.root / "dags"),
@@ -53,10 +54,7 @@ def test_a_run_that_fires_on_2_march_evaluates_1_march_and_a_regression_fails_on
 ):
     shell.log()
     gate = '[[gates]]\nmetric = "hr@2"\nmin = 0.5\nmin_n = 1'
-    shell.text(
-        "nightly.toml",
-        f'output = "{shell.root}/out"' + POPULAR.replace("log.", f"{shell.root}/log.") + gate,
-    )
+    shell.config(POPULAR + gate)
     airflow("airflow", "db", "migrate")
     output = airflow(
         "airflow", "dags", "test", "recevalspark_nightly", "2026-03-02T03:00:00+00:00", code=1
