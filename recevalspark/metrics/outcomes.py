@@ -84,7 +84,8 @@ class OutcomePlan:
         self, name: str, lists: Lists, length: int | None = None, has_fallback: bool = False
     ) -> _Source:
         if isinstance(lists, SharedLists):
-            return replace(self._source(name, lists.frame, lists.k, has_fallback), is_shared=True)
+            shared = self._source(name, lists.frame, min(lists.k, length or lists.k), has_fallback)
+            return replace(shared, is_shared=True)
         depth = min(filter(None, [self.hits.depth, length]), default=None)
         return _Source(name, lists, depth, has_fallback)
 
@@ -109,19 +110,20 @@ class OutcomePlan:
         """Add each row's list as a struct, with what is counted about it."""
         on = present(source.frame, self.keys)
         if not self._closes_up(source):
-            lists = _described(self._cut_arrays(source, on), source, is_listed=F.lit(True))
+            lists = _described(self._cut_arrays(source, on), source)
             return rows.join(lists.select(*quoted(on), source.name), on, "left")
         users = rows.join(self._arrays(source, on, depth=None), on, "left")
         users = without_seen(users, source.depth, source.is_shared)
-        users = _described(users, source, is_listed=F.expr(HAS_ITEM))
+        users = _described(users.withColumn("_listed", F.expr(HAS_ITEM)), source)
         return users.select(*quoted(rows.columns), source.name)
 
     def _cut_arrays(self, source: _Source, on: list[str]) -> DataFrame:
-        """Where there is a fallback, a row for just those users who need none."""
+        """A cut list may be empty while its user is `_listed`, and so needs no fallback."""
         arrays = self._arrays(source, on, source.depth)
         if source.has_fallback and not (source.is_shared or has(source.frame, "score")):
-            return listed_users(source.frame, on).join(arrays, on, "left")
-        return arrays
+            listed = listed_users(source.frame, on).withColumn("_listed", F.lit(True))
+            return arrays.join(listed, on, "full")
+        return arrays.withColumn("_listed", F.lit(True))
 
     def _arrays(self, source: _Source, on: list[str], depth: int | None) -> DataFrame:
         lists = source.frame
@@ -161,13 +163,13 @@ class OutcomePlan:
         return F.struct(F.lit(model).alias("model"), *map(F.expr, fields))
 
 
-def _described(arrays: DataFrame, source: _Source, is_listed: Column) -> DataFrame:
+def _described(arrays: DataFrame, source: _Source) -> DataFrame:
     """Add the list's struct: `items` down to the depth, their `length` without gaps, `repeats`."""
     size = "array_size(items)"
     length = f"if(_distinct = {size}, {size}, array_size(array_compact(items)))"
     entry = "struct(items, fault, _listed AS is_listed, length, length - _distinct AS repeats)"
     return (
-        arrays.withColumns({"_listed": is_listed, "items": top("items", source.depth)})
+        arrays.withColumn("items", top("items", source.depth))
         .withColumn("_distinct", F.expr(size if source.is_shared else DISTINCT_ITEMS))
         .withColumn("length", F.expr(length))
         .withColumn(source.name, F.expr(entry))

@@ -261,6 +261,13 @@ def test_a_faulty_fallback_is_refused(spark):
         rs.evaluate_ranking(spare.limit(0), truth, "hr@1", fallbacks={"model": spare})
 
 
+def test_two_empty_arrays_are_refused_though_there_is_a_fallback(spark):
+    truth = spark.range(1).selectExpr("id user_id", "id item_id", "1 rank")
+    twice = frame(spark, "user_id int, items array<int>", [(0, []), (0, [])])
+    with pytest.raises(rs.InputError, match="more than one items array"):
+        rs.evaluate_ranking(twice, truth, "hr@1", fallbacks={"model": truth})
+
+
 def test_an_option_for_no_model_or_no_item_is_refused(spark):
     truth = spark.range(1).selectExpr("id user_id", "id item_id", "1 rank")
     for options in ({"lengths": {"modle": 5}}, {"fallbacks": {"als": truth}}):
