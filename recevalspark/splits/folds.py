@@ -67,11 +67,11 @@ class Training:
 
     def item_counts(self, by: Sequence[str]) -> DataFrame:
         """Training rows for each fold and item. An item's folds are summed side by side."""
-        keys = quoted(present(self.rows, [CELL, "fold", *by, "item_id"]))
-        counts = self.rows.groupBy(keys).count()
-        if self.trains is None:
-            return counts
-        count = F.col("count")
+        if self.trains is None or self.folds == 1:
+            rows = self.by_fold()
+            return rows.groupBy(quoted(present(rows, ["fold", *by, "item_id"]))).count()
+        keys = quoted(present(self.rows, [CELL, *by, "item_id"]))
+        counts, count = self.rows.groupBy(keys).count(), F.col("count")
         sums = [F.sum(F.when(self.trains(F.lit(fold)), count)) for fold in range(self.folds)]
         items = counts.groupBy(keys[1:]).agg(F.array(*sums).alias("_counts"))
         by_fold = items.select(*keys[1:], F.posexplode("_counts").alias("fold", "count"))
