@@ -37,7 +37,7 @@ def item_knn(task: Task, neighbours: int = 50, max_history: int = 100) -> DataFr
 
 
 def _spread(rows: DataFrame, keys: list[str]) -> DataFrame:
-    """Spark would merge partitions that look small, and they spill once their rows multiply."""
+    """Spark would merge partitions that look small, and are slow once their rows multiply."""
     count = str(rows.sparkSession.conf.get("spark.sql.shuffle.partitions"))
     return rows.repartition(int(count), *keys) if count.isdigit() else rows.repartition(*keys)
 

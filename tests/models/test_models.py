@@ -43,6 +43,18 @@ def test_item_knn_caps_a_heavy_user(spark):
     assert item_knn(task(spark, train, [("heavy", "1")], k=100), max_history=5).count() == 5
 
 
+def test_item_knn_keeps_the_latest_days_of_a_history(spark):
+    """Only b and c are left of the ten days, whatever the log's own `age` column says."""
+    rows = [("u", item, march(day), 0) for day, item in enumerate("defghijkbc", 1)]
+    log = frame(
+        spark,
+        "user_id string, item_id string, day date, age int",
+        [*rows, ("u", "z", march(20), 0)],
+    )
+    latest = Task(single_fold(log, "only", log.item_id == "z"), k=9, by=["age"])
+    assert {row.item_id for row in item_knn(latest, max_history=2).collect()} == {"b", "c"}
+
+
 def test_als_learns_two_tastes_from_text_ids(spark, tmp_path):
     train = [
         (f"{t}{u}", f"{t}-{i}") for t in "ab" for u in range(8) for i in range(4) if (u + i) % 4
