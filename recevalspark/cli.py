@@ -18,7 +18,7 @@ from recevalspark.errors import InputError, RecevalError
 from recevalspark.pipelines import jobs
 from recevalspark.pipelines.context import Outcome, Request
 from recevalspark.pipelines.gate import GATED_JOBS, gate
-from recevalspark.pipelines.session import open_output, start_session
+from recevalspark.pipelines.session import open_output, reader_session, start_session
 
 GATE_FAILED = 4
 
@@ -83,7 +83,8 @@ def _execute(request: Request, verbose: bool) -> Outcome:
 
 def _gate(arguments: argparse.Namespace, config: Config) -> int:
     days = jobs.asked_span(arguments.date, arguments.start, arguments.end)
-    outcomes = gate(config, open_output(config.output), days, arguments.job)
+    with open_output(config.output) as published:
+        outcomes = gate(config, published, days, arguments.job)
     for outcome in outcomes:
         console.show(outcome)
     return GATE_FAILED if any(outcome.gate_failed for outcome in outcomes) else 0
@@ -95,7 +96,8 @@ def _report(arguments: argparse.Namespace, config: Config) -> int:
     days = jobs.asked_span(arguments.date, arguments.start, arguments.end)
     if days and arguments.date:
         days = days.with_history(None)
-    place = write_report(open_output(config.output), config.name, days, arguments.to)
+    with open_output(config.output) as published:
+        place = write_report(published, config.name, days, arguments.to, reader_session)
     print(f"Report: {public(place, config)}")
     return 0
 
@@ -140,9 +142,8 @@ def _parser() -> argparse.ArgumentParser:
         add("--config", required=True, metavar="FILE", help="the TOML file")
         add("--set", action="append", default=[], metavar="KEY=VALUE", help="override a config key")
         if name != "check":
-            add(
-                "--date", metavar="DAY", help="one day, as YYYY-MM-DD (default: the last ready day)"
-            )
+            usual = "the last ready day" if name in _JOBS else "the last published day"
+            add("--date", metavar="DAY", help=f"one day, as YYYY-MM-DD (default: {usual})")
             add("--start", metavar="DAY", help="the first day of a range")
             add("--end", metavar="DAY", help="the last day of a range, included")
         if name in _JOBS:

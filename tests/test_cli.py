@@ -28,6 +28,8 @@ def test_a_run_prints_its_table_what_it_dropped_and_where_it_wrote(project, caps
         (["offline"], 2, "offline needs [split]"),
         (["check", "--set", "ranking.metrics=['ndcg@0']"], 2, "from 1 up"),
         (["gate"], 3, "Nothing is published"),
+        (["gate", "--date", ""], 2, "YYYY-MM-DD"),
+        (["gate", "--set", "output=nosuchfs://bucket/out"], 2, "connector"),
         (["report"], 2, "Nothing is published"),
     ],
 )
@@ -48,6 +50,21 @@ def test_a_failed_gate_publishes_and_can_be_deferred(project, capsys):
     assert main(["gate", *night]) == 4
     assert "min is 0.99" in capsys.readouterr().out
     assert main(["gate", *night[:2], "--date", march(5), "--job", "replay"]) == 3
+    assert main(["gate", *night, "--set", "name=cart"]) == 2
+    assert "those of 'nightly'" in capsys.readouterr().err
+    assert main(["report", *night, "--to", "nosuchfs://bucket/report.html"]) == 2
+
+    runs = project.root / f"out/replay/runs/day={march(4)}/data.parquet"
+    content = runs.read_bytes()
+    runs.write_bytes(content[:-300] + b"\xff" * 292 + content[-8:])
+    assert main(["gate", *night]) == 3
+    assert main(["replay", *night]) == main(["gate", *night]) == 4
+
+
+def test_the_demo_overwrites_no_data_of_the_users(project, capsys):
+    own = project.text("data/interactions.parquet", "mine")
+    assert main(["demo", "--folder", "."]) == 2
+    assert own.read_text() == "mine" and "empty --folder" in capsys.readouterr().err
 
 
 def test_an_old_funnel_does_not_hide_last_nights_regression(project):
@@ -62,7 +79,8 @@ def test_an_old_funnel_does_not_hide_last_nights_regression(project):
         "funnel.replay_days=1",
     ]
     assert main(["funnel", *config, *passing, "--date", march(3)]) == main(["gate", *config]) == 0
-    assert main(["replay", *config, "--date", march(4)]) == main(["gate", *config]) == 4
+    for day in (3, 4):
+        assert main(["replay", *config, "--date", march(day)]) == main(["gate", *config]) == 4
 
 
 def test_a_fall_is_judged_against_published_days_and_the_days_of_the_batch(project):

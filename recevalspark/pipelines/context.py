@@ -58,6 +58,8 @@ class Outcome:
     advice: list[str] = field(default_factory=list)
     tiers: list["Outcome"] = field(default_factory=list)
     gate_failed: bool = False
+    left_out: set[str] = field(default_factory=set)
+    """The models that the request's `only_models` kept from being scored."""
 
 
 class Run(ExitStack):
@@ -68,6 +70,7 @@ class Run(ExitStack):
         self.spark, self.published, self.request = spark, published, request
         self.job, self.config, self.calendar = request.job, request.config, request.config.calendar
         self.fingerprint = fingerprint(self.config, self.job, request.only_models)
+        self.left_out: set[str] = set()
         self._started = datetime.now(UTC)
         self._timings: Counter[str] = Counter()
         self._assumed_complete = False
@@ -100,7 +103,8 @@ class Run(ExitStack):
 
     def outcome(self, days: Span | date) -> Outcome:
         span = days if isinstance(days, Span) else Span(days, days)
-        return Outcome(self.job, span, public(self.published.location(self.job), self.config))
+        location = public(self.published.location(self.job), self.config)
+        return Outcome(self.job, span, location, left_out=self.left_out)
 
     def _record(self) -> RunRecord:
         return RunRecord(

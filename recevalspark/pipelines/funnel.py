@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
 
-from recevalspark.config.models import SnapshotModel
 from recevalspark.config.root import Funnel
 from recevalspark.errors import InputError, MissingInput, NotReady, suggestion
 from recevalspark.metrics.gates import Gate
@@ -99,19 +98,10 @@ def _gated(run: Run, request: Request, result: Outcome) -> list[Verdict]:
     first = result.days.first if result.job == "replay" else result.days.last
     evidence = ledger.evidence(first, result.scores, result.counts)
     scored = {score.model for score in result.scores} | {count.subject for count in result.counts}
-    # A snapshot's model column may hold the names of models that this run left out.
-    has_others = request.only_models is not None and any(
-        isinstance(spec, SnapshotModel) and key not in scored
-        for key, spec in run.config.models.items()
-    )
+    left_out = {*result.left_out, *run.config.models}
     gates = []
     for gate in run.config.gates:
-        is_strict = gate.metric and not has_others
-        names = [
-            name
-            for name in gate.models or ()
-            if name in scored or (is_strict and name not in run.config.models)
-        ]
+        names = [n for n in gate.models or () if n in scored or (gate.metric and n not in left_out)]
         if names or not gate.models:
             gates.append(gate.model_copy(update={"models": names}))
     if not evidence.judge([gate for gate in gates if gate.metric]):

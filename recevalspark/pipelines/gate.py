@@ -1,10 +1,11 @@
 """`gate`: the gates' answer from the published tables, with no Spark for a local output."""
 
+from collections.abc import Mapping
 from datetime import date
 
 from recevalspark.config.fingerprint import public
 from recevalspark.config.root import Config
-from recevalspark.errors import NotReady
+from recevalspark.errors import InputError, NotReady
 from recevalspark.metrics.gates import blocked
 from recevalspark.pipelines.context import Outcome
 from recevalspark.pipelines.daily import dated
@@ -17,18 +18,37 @@ GATED_JOBS = ("funnel", "replay", "predictions", "offline")
 
 
 def gate(config: Config, published: Published, days: Span | None, job: str | None) -> list[Outcome]:
-    """For the days given, or the latest. A funnel speaks for its tiers unless one has run since."""
-    latest = {each: day for each in GATED_JOBS if (day := _latest(published, each, days))}
-    funnel_day = latest.get("funnel", date.min)
-    own = [each for each, day in latest.items() if each not in config.tiers or day > funnel_day]
-    if any(tier in own for tier in config.tiers):
-        own = [each for each in own if each != "funnel"]
-    jobs = [job] if job else own
+    """For the days given, or the latest."""
+    asked = [job] if job else GATED_JOBS
+    latest = {each: day for each in asked if (day := _latest(published, each, days))}
+    _require_own(config, published, latest)
+    jobs = [job] if job else _speaking(config, published, latest)
     if not jobs:
         raise NotReady(
             f"Nothing is published in {published.root} for {days or 'any day'}. Run the job."
         )
     return [_answer(config, published, each, days) for each in jobs]
+
+
+def _speaking(config: Config, published: Published, latest: Mapping[str, date]) -> list[str]:
+    """A funnel speaks for its tiers until they run again, and until one has a later day."""
+    if "funnel" not in latest:
+        return list(latest)
+    funnel = published.recency("funnel", latest["funnel"])
+    tiers = {job: day for job, day in latest.items() if job in config.tiers}
+    silent = {job for job, day in tiers.items() if published.recency(job, day) <= funnel}
+    if any(day > latest["funnel"] for day in tiers.values()):
+        silent.add("funnel")
+    return [job for job in latest if job not in silent]
+
+
+def _require_own(config: Config, published: Published, latest: Mapping[str, date]) -> None:
+    owners = {run.name for job, day in latest.items() if (run := published.run(job, day))}
+    if owners and config.name not in owners:
+        raise InputError(
+            f"The results in {published.root} are those of {min(owners)!r}, and this config is "
+            f'{config.name!r}. Check output, or set name = "{min(owners)}" to ask about them.'
+        )
 
 
 def _latest(published: Published, job: str, days: Span | None) -> date | None:

@@ -60,8 +60,9 @@ def run(
 def asked_span(day: Day, start: Day, end: Day) -> Span | None:
     if (start is None) != (end is None) or (day and start):
         raise InputError("Give either --date, or both --start and --end.")
-    first, last = start or day, end or day
-    return Span.asked(first, last) if first and last else None
+    if start is not None and end is not None:
+        return Span.asked(start, end)
+    return None if day is None else Span.asked(day, day)
 
 
 def check(request: Request) -> None:

@@ -54,6 +54,8 @@ def model_lists(run: Run, task: Task) -> ModelLists:
                 found.lists[name] = lists
                 if spec.fallback:
                     found.fallbacks[name] = popular(task)
+            else:
+                run.left_out.add(name)
     return found
 
 

@@ -3,10 +3,14 @@
 import logging
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from pyspark.sql import SparkSession
 
+from recevalspark.errors import InputError
+from recevalspark.sources.failures import first_line, input_failures
 from recevalspark.store.files import resolve
 from recevalspark.store.published import Published
 
@@ -21,6 +25,8 @@ _UNLESS_SET = {
     # Spark 3.5 would otherwise compare the text "0.5" with 0 as integers, and say nothing.
     "spark.sql.ansi.enabled": "true",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+    # Spark 4 would otherwise refuse the encodings that spreadsheets save, such as windows-1252.
+    "spark.sql.legacy.javaCharsets": "true",
     # Spark describes a plan anew after each stage, and a plan of several models is long.
     "spark.sql.maxPlanStringLength": "32768",
 }
@@ -65,13 +71,24 @@ def start_session(name: str, verbose: bool = False) -> SparkSession:
     return spark
 
 
-def open_output(output: str) -> Published:
+def reader_session() -> SparkSession:
+    return start_session("reader")
+
+
+@contextmanager
+def open_output(output: str) -> Iterator[Published]:
     """For reading published tables. Spark starts only where they are not on this machine's disk."""
     has_cluster = (
         output.startswith("/") and not Path(output).exists() and "HADOOP_CONF_DIR" in os.environ
     )
-    root = resolve(output, start_session("reader") if has_cluster else None)
-    return Published.at(root, lambda: start_session("reader"))
+    root = resolve(output, reader_session() if has_cluster else None)
+    try:
+        with input_failures():
+            yield Published.at(root, reader_session)
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {root}: {first_line(str(error))}. Check output and its permissions."
+        ) from None
 
 
 def local_settings(verbose: bool = False) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """What one job has published, as the report needs it. Only small tables are read."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from itertools import pairwise
@@ -10,7 +10,7 @@ from typing import Any
 from recevalspark.metrics.accuracy import ACCURACY
 from recevalspark.records import EVERYBODY, Count, RunRecord, Score
 from recevalspark.report.movement import Movement, movement
-from recevalspark.sources.days import Span
+from recevalspark.sources.days import EPOCH, Span
 from recevalspark.store.published import Published
 
 TRAILING_DAYS = 7
@@ -25,15 +25,27 @@ class History:
     job: str
     days: list[date]
     unfinished: list[date]
+    asked: Span | None
 
     @classmethod
     def of(cls, published: Published, job: str, within: Span | None) -> "History":
         begun = [day for day in published.days(job) if within is None or day in within]
         whole = [day for day in begun if published.is_whole(job, day)]
-        return cls(published, job, whole, sorted({*begun} - {*whole}))
+        return cls(published, job, whole, sorted({*begun} - {*whole}), within)
 
     def latest(self, table: str, **equal: str) -> list[Any]:
         return self.published.rows(self.job, table, self.days[-1], **equal) if self.days else []
+
+    @property
+    def recency(self) -> tuple[date, float]:
+        return self.published.recency(self.job, self.days[-1])
+
+    @property
+    def period(self) -> list[Score]:
+        """What the last run pooled. A day from the middle of a backfill stands for itself."""
+        own = self.latest("metrics", segment=EVERYBODY)
+        pooled = self.latest("periods", segment=EVERYBODY)
+        return pooled or [replace(score, start=self.days[-1]) for score in own]
 
     @cached_property
     def runs(self) -> dict[date, RunRecord]:
@@ -44,7 +56,9 @@ class History:
         """Days that a day-by-day job skipped."""
         if self.job not in ("replay", "predictions") or not self.days:
             return []
-        return sorted({*Span(self.days[0], self.days[-1])} - {*self.days, *self.unfinished})
+        span = self.asked or Span(EPOCH, self.days[-1])
+        first = self.days[0] if span.first == EPOCH else span.first
+        return sorted({*Span(first, span.last)} - {*self.days, *self.unfinished})
 
     @property
     def config_changes(self) -> list[date]:

@@ -1,19 +1,21 @@
 """Fills the report's template from the published tables."""
 
+from collections.abc import Callable
 from datetime import date
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
+from pyspark.sql import SparkSession
 
 from recevalspark.errors import InputError
-from recevalspark.records import EVERYBODY
+from recevalspark.records import EVERYBODY, Verdict
 from recevalspark.report import text
 from recevalspark.report.advice import advice
 from recevalspark.report.charts import Charts
 from recevalspark.report.history import TRAILING_DAYS, History
 from recevalspark.sources.days import Span
-from recevalspark.store.files import Files, LocalFiles, resolve
+from recevalspark.store.files import Files, resolve
 from recevalspark.store.published import Published
 from recevalspark.store.tables import TABLES
 
@@ -21,13 +23,18 @@ _SCORED = ("offline", "replay", "predictions")
 _ONLINE = ("assign", "interleaving", "abtest")
 
 
-def write_report(published: Published, name: str, days: Span | None, to: str | None) -> str:
+def write_report(
+    published: Published,
+    name: str,
+    days: Span | None,
+    to: str | None,
+    session: Callable[[], SparkSession],
+) -> str:
     """Write the file, and say where."""
     page = render(published, name, days)
     target = resolve(to, None) if to else f"{published.root}/report.html"
-    files: Files = LocalFiles() if target.startswith("file:") else published.files
     try:
-        files.write(target, page.encode())
+        Files.at(target, session).write(target, page.encode())
     except OSError as error:
         raise InputError(
             f"Cannot write {target}: {error}. Choose another place with --to."
@@ -39,11 +46,12 @@ def render(published: Published, name: str, days: Span | None = None) -> str:
     histories = (History.of(published, job, days) for job in TABLES)
     jobs = {each.job: each for each in histories if each.days or each.unfinished}
     if not jobs:
-        raise InputError(f"Nothing is published in {published.root}. Run a job first.")
+        asked = " for those days" if days else ""
+        raise InputError(f"Nothing is published in {published.root}{asked}. Run a job first.")
     charts = Charts()
     scored = {job: jobs[job] for job in _SCORED if job in jobs and jobs[job].days}
     daily = [each for job, each in scored.items() if job != "offline" and len(each.days) > 1]
-    verdicts = _verdicts(jobs)
+    newer = _since_funnel(jobs)
 
     environment = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
@@ -53,9 +61,9 @@ def render(published: Published, name: str, days: Span | None = None) -> str:
         name=name,
         plotly=get_plotlyjs(),
         jobs=jobs,
-        verdicts=verdicts,
-        advice=advice(jobs["funnel"].latest("verdicts")) if "funnel" in jobs else [],
-        periods={job: each.latest("periods", segment=EVERYBODY) for job, each in scored.items()},
+        verdicts=_verdicts(jobs, newer),
+        advice=advice(jobs["funnel"].latest("verdicts")) if "funnel" in jobs and not newer else [],
+        periods={job: each.period for job, each in scored.items()},
         levels=[figure for each in daily for figure in _by_day(charts, each, "metrics")],
         differences=[figure for each in daily for figure in _by_day(charts, each, "comparisons")],
         movements=jobs["replay"].movements() if "replay" in scored else {},
@@ -66,17 +74,25 @@ def render(published: Published, name: str, days: Span | None = None) -> str:
     )
 
 
-def _verdicts(jobs: dict[str, History]) -> list[Any]:
-    """The funnel speaks for the tiers that it ran, unless one has run again since."""
-    funnel = jobs["funnel"].latest("verdicts") if "funnel" in jobs else []
-    covered = {verdict.tier for verdict in funnel}
-    return funnel + [
-        verdict
+def _since_funnel(jobs: dict[str, History]) -> set[str]:
+    """The funnel's tiers that have run again, and so outdate what it said."""
+    funnel = jobs.get("funnel")
+    if not (funnel and funnel.days):
+        return set()
+    tiers = {verdict.tier for verdict in funnel.latest("verdicts")} & jobs.keys()
+    return {tier for tier in tiers if jobs[tier].days and jobs[tier].recency > funnel.recency}
+
+
+def _verdicts(jobs: dict[str, History], newer: set[str]) -> list[tuple[date, Verdict]]:
+    """The funnel speaks for the tiers that it ran, but for the `newer`."""
+    latest = {
+        job: [(each.days[-1], verdict) for verdict in each.latest("verdicts")]
         for job, each in jobs.items()
-        if job != "funnel" and "verdicts" in TABLES[job] and each.days
-        if job not in covered or each.days[-1] > jobs["funnel"].days[-1]
-        for verdict in each.latest("verdicts")
-    ]
+        if "verdicts" in TABLES[job]
+    }
+    funnel = [row for row in latest.pop("funnel", []) if row[1].tier not in newer]
+    covered = {verdict.tier for _, verdict in funnel}
+    return funnel + [row for job, rows in latest.items() if job not in covered for row in rows]
 
 
 def _by_day(charts: Charts, history: History, table: str) -> list[dict[str, Any]]:

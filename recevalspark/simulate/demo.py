@@ -19,6 +19,8 @@ def write_demo(folder: Path, users: int) -> Path:
     if not 100 <= users <= 100_000:
         raise InputError("--users must be from 100 to 100,000.")
     config = folder / "demo.toml"
+    if any((folder / "data").glob("*")) and not config.exists():
+        raise InputError(f"{folder / 'data'} holds files of your own. Choose an empty --folder.")
     template = files(__package__).joinpath("demo.toml").read_text(encoding="utf-8")
     try:
         (folder / "data").mkdir(parents=True, exist_ok=True)

@@ -60,6 +60,11 @@ class Published:
         record: RunRecord = SMALL_TABLES[RUNS].decode(table)[0]
         return record
 
+    def recency(self, job: str, day: date) -> tuple[date, float]:
+        """Orders results by their day, and those of one day by when their run ended."""
+        run = self.run(job, day)
+        return day, run.started_at.timestamp() + run.seconds if run else 0.0
+
     def rows(self, job: str, table: str, day: date, **equal: str) -> list[Any]:
         """A small table's records for one day, or those with the given values."""
         found = self._read(_whole_file, job, table, day)
@@ -73,10 +78,14 @@ class Published:
         """None for a file that is missing or damaged: either way, its day is not whole."""
         try:
             with self.files.open(f"{self.folder(job, table, day)}/{FILE_NAME}") as stream:
-                return reader(stream)
-        except (FileNotFoundError, NotADirectoryError, pa.ArrowInvalid):
+                content = pa.BufferReader(stream.read())
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        try:
+            return reader(content)
+        except (OSError, pa.ArrowInvalid):
             return None
 
 
-def _whole_file(stream: Any) -> pa.Table:
-    return pq.ParquetFile(pa.BufferReader(stream.read())).read(use_threads=False)
+def _whole_file(content: pa.BufferReader) -> pa.Table:
+    return pq.ParquetFile(content).read(use_threads=False)

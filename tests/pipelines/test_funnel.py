@@ -63,7 +63,8 @@ def test_a_failed_candidate_goes_no_further_and_a_tier_without_traffic_waits(pro
         "Keep good: interleaving is waiting" in printed
         and "Drop fading: it failed replay." in printed
     )
-    misspelt = project.run("funnel", FUNNEL, set=["gates=[{metric='hr@1', min=0, models=['god']}]"])
+    keys = ["gates=[{metric='hr@1', min=0, models=['god', 'bad']}]", "funnel.candidates=['good']"]
+    misspelt = project.run("funnel", FUNNEL, set=keys)
     assert {(v.status, v.evidence) for v in misspelt.verdicts} == {
         ("fail", "hr@1 is missing or null")
     }
@@ -75,4 +76,8 @@ def test_the_demos_truly_best_model_wins(project, capsys):
     page = (project.root / "recevalspark-demo/out/report.html").read_text()
     sections = ("data", "verdicts", "metrics", "differences", "movements", "curves", "experiments")
     places = [page.index(f'<section id="{name}">') for name in sections]
-    assert places == sorted(places)
+    assert places == sorted(places) and "Ship two_tower" in page
+    config = ["--config", "recevalspark-demo/demo.toml"]
+    assert main(["abtest", *config, "--defer-gates"]) == main(["report", *config]) == 0
+    page = (project.root / "recevalspark-demo/out/report.html").read_text()
+    assert "Ship two_tower" not in page and page.count("<tr><td>abtest</td><td class") == 1

@@ -12,6 +12,7 @@ from pytest import approx
 from recevalspark.records import RunRecord, Score, Verdict
 from recevalspark.report.movement import movement
 from recevalspark.report.page import render
+from recevalspark.sources.days import Span
 from recevalspark.store.files import LocalFiles
 from recevalspark.store.published import Published
 from recevalspark.store.tables import FILE_NAME, SMALL_TABLES, TABLES
@@ -52,7 +53,7 @@ def test_the_parts_add_up(before, after):
 
 
 @pytest.fixture(scope="module")
-def year(tmp_path_factory):
+def published(tmp_path_factory):
     """A year of replay with one day missing, one unfinished, a config change and a hostile name."""
     published = Published(f"file:{tmp_path_factory.mktemp('year')}", LocalFiles())
     for index in {*range(365)} - {100}:
@@ -88,11 +89,25 @@ def year(tmp_path_factory):
         for table in {*TABLES["replay"]} & {*SMALL_TABLES}:
             data = SMALL_TABLES[table].encode(rows.get(table, []), table if index == 50 else "run")
             published.files.write(f"{published.folder('replay', table, day)}/{FILE_NAME}", data)
+    return published
+
+
+@pytest.fixture(scope="module")
+def year(published):
     return render(published, "nightly")
 
 
+def words(page):
+    return " ".join(re.sub("<[^>]+>", " ", page[: page.index("<script>")]).split())
+
+
+def test_days_that_were_asked_for_and_never_run_are_named(published):
+    text = words(render(published, "nightly", Span(date(2026, 12, 31), date(2027, 1, 2))))
+    assert "not run 2027-01-01, 2027-01-02" in text and "ndcg@5 base 0.3000" in text
+
+
 def test_the_page_shows_only_what_ran_and_what_is_missing(year):
-    text = " ".join(re.sub("<[^>]+>", " ", year[: year.index("<script>")]).split())
+    text = words(year)
     assert "unfinished 2026-02-20" in text and "not run 2026-04-11" in text
     assert "The config changed on 2026-07-21" in text
     assert "Experiments" not in text and "Curves" not in text
