@@ -27,6 +27,8 @@ _UNLESS_SET = {
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
     # Spark 4 would otherwise refuse the encodings that spreadsheets save, such as windows-1252.
     "spark.sql.legacy.javaCharsets": "true",
+    # Java never compiles a longer method, and reading text generates one.
+    "spark.sql.codegen.hugeMethodLimit": "8000",
     # Spark describes a plan anew after each stage, and a plan of several models is long.
     "spark.sql.maxPlanStringLength": "32768",
 }

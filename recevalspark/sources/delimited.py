@@ -131,7 +131,7 @@ class Delimited:
         skipped = ["", *(self._separator.join(filter(None, row)) for row in not_data)]
         unclosed = line.contains("\n") & self._has_swallowed(line, cells[-2], len(names))
         keep = (
-            F.when(F.translate(line, "\ufeff", "").isin(skipped), False)
+            F.when(F.replace(line, F.lit("\ufeff")).isin(skipped), False)
             .when(cells[-1].isNotNull(), fault(too_long))
             .when(unclosed, fault(" opens a quote that swallows the rows below. Close the quote."))
             .otherwise(True)

@@ -144,13 +144,14 @@ def _day_start(day: Column, calendar: Calendar) -> Column:
 
 def _from_iso(text: Column, calendar: Calendar) -> Column:
     # Spark takes a zone only after seconds, and would read "12:30" as a time of today.
-    whole = F.regexp_replace(text, r"([T ]\d\d:\d\d)(Z|[+-][\d:]+)$", "$1:00$2")
-    parsed = F.try_to_timestamp(whole)
+    with_seconds = F.regexp_replace(text, r"([T ]\d\d:\d\d)(Z|[+-][\d:]+)$", "$1:00$2")
+    parsed = F.try_to_timestamp(F.when(F.substring(text, 17, 1) == ":", text).otherwise(with_seconds))
+    # Spark drops this test where both of its branches are the same.
+    zoned = F.when(text.rlike(_ENDS_WITH_ZONE), parsed).otherwise(_rezoned(parsed, calendar))
     return (
         F.when(~text.rlike(_ISO_DAY), None)
         .when(F.length(text) <= 10, _day_start(parsed, calendar))
-        .when(text.rlike(_ENDS_WITH_ZONE), parsed)
-        .otherwise(_rezoned(parsed, calendar))
+        .otherwise(zoned)
     )
 
 
