@@ -41,6 +41,8 @@ def score_folds(run: Run, log: EventLog, folds: Folds, exclude_seen: bool) -> Sc
     if settings.exclude_seen is not None:
         exclude_seen = settings.exclude_seen
     folds = replace(folds, rows=as_text(folds.rows, settings.by, log.source.name))
+    if folds.tested_days:
+        folds = replace(folds, may_be_tested=log.may_be_since(folds.tested_days[0].first))
     k = max(metric.k or _WHOLE_LIST for metric in settings.parsed)
     models = model_lists(run, Task(folds, k, settings.by, exclude_seen, run.publisher.keep))
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property
 
 from pyspark.sql import Column, DataFrame, Row
@@ -24,6 +24,8 @@ LEARNABLE = "_learnable"
 _REASON = "_reason"
 """Why a row is dropped, as a place in `checks`. A number is quicker to group than its name."""
 _USED, _FILTERED = range(2)
+_CLOCK_CHANGE = timedelta(hours=3)
+"""Room for a day that starts in an hour which daylight saving skips."""
 
 
 class EventLog:
@@ -37,7 +39,7 @@ class EventLog:
         clock: str | None,
         keep: Callable[[DataFrame], DataFrame],
     ) -> None:
-        self.source, self.dated, self._needs = source, clock is not None, needs
+        self.source, self.dated, self._needs, self._clock = source, clock is not None, needs, clock
         if clock != "day":
             day = source.calendar.day_of(F.col(clock)) if clock else F.lit(None).cast("date")
             rows = rows.withColumn("day", day)
@@ -55,10 +57,22 @@ class EventLog:
         if not self.dated:
             return rows.drop(_REASON, PARTITION, "day")
         if days:
-            rows = rows.where(days.holds(F.col("day")))
+            rows = rows.where(days.holds(F.col("day")) & self.may_be_since(days.first))
             if partitioning := self.source.partitioning:
                 rows = rows.where(partitioning.may_hold(days))
         return rows.drop(_REASON, PARTITION)
+
+    def may_be_since(self, first: date) -> Column:
+        """True for every row of this day or later, in a form by which Spark can skip files."""
+        if self._clock == "day":
+            recent = F.col("day") >= first
+        else:
+            start = self.source.calendar.start(first) - _CLOCK_CHANGE
+            recent = col(str(self._clock)) >= F.timestamp_seconds(F.lit(int(start.timestamp())))
+        stored = [row.partition for row in self._profile if row.day and row.day >= first]
+        if earliest := min(filter(None, stored), default=None):
+            return recent & (F.col(PARTITION).isNull() | (F.col(PARTITION) >= earliest))
+        return recent
 
     @cached_property
     def _remarks(self) -> dict[str, Column]:
@@ -72,14 +86,15 @@ class EventLog:
 
     @cached_property
     def _profile(self) -> list[Row]:
-        """Rows and remarks, by day and reason. This pass meets every bad time."""
+        """By day and reason: first partition, rows and remarks. This pass meets every bad time."""
+        partition = F.min(PARTITION if self.source.partitioning else F.lit(None)).alias("partition")
         groups = self._rows.groupBy("day", _REASON)
-        return groups.agg(F.count("*"), *count_if(**self._remarks)).collect()
+        return groups.agg(partition, F.count("*"), *count_if(**self._remarks)).collect()
 
     def counts(self, days: Span | None = None, undated: bool = True) -> dict[str, int]:
         """The rows of these days by what became of them; with `undated`, those of no day too."""
         counts = Counter(dict.fromkeys([*self.checks, *self._remarks], 0))
-        for day, reason, rows, *remarked in self._profile:
+        for day, reason, _, rows, *remarked in self._profile:
             if undated if day is None else days is None or day in days:
                 counts[ROWS_READ] += rows
                 if reason == _USED:

@@ -96,6 +96,8 @@ class Folds:
     """Counts what a user of this protocol should know, such as ties."""
     shuffles: bool = False
     """Whether `rows` take a shuffle of the whole log, and are best computed only once."""
+    may_be_tested: Column | None = None
+    """A filter that every test row passes, to spare reading the others."""
 
     def __len__(self) -> int:
         return len(self.names)
@@ -112,7 +114,8 @@ class Folds:
     @cached_property
     def test(self) -> DataFrame:
         """Every fold's test rows, with the fold's number."""
-        rows = self.rows.where(F.col(CELL) >= 0).drop("fold", LEARNABLE)
+        rows = self.rows if self.may_be_tested is None else self.rows.where(self.may_be_tested)
+        rows = rows.where(F.col(CELL) >= 0).drop("fold", LEARNABLE)
         return rows.withColumnRenamed(CELL, "fold")
 
     @cached_property
