@@ -173,6 +173,14 @@ def test_a_future_partition_makes_no_day_ready_and_a_null_one_is_read(project):
     assert project.quality("replay", "interactions")["rows_without_time"] == 1
 
 
+def test_a_test_event_stored_among_the_training_days_still_counts(project):
+    early = (2, 1, at(3, 0))
+    keys = partitioned(
+        project, [*((1, 1, at(d)) for d in range(1, 5)), early], lambda r: -2 * (r == early)
+    )
+    assert project.run("replay", POPULAR, march(3), set=keys).scores[0].n == 2
+
+
 def test_a_nightly_run_reopens_the_days_that_late_events_can_change(project):
     def users():
         return [
