@@ -22,6 +22,7 @@ FILE = "_file"
 
 _MISFIT = "_misfit"
 """The text of a row that has more or fewer fields than the header."""
+_SEPARATORS = (",", ";", "\t", "|", "::")
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _DEFAULTS = {
     "header": "true",
@@ -42,14 +43,18 @@ class Delimited:
         given = {key.lower(): value for key, value in source.options.items()}
         texts = {k: str(v).lower() if isinstance(v, bool) else str(v) for k, v in given.items()}
         self._options = _DEFAULTS | texts | _FIXED
-        separator = self._options.get("sep", self._options.get("delimiter", ","))
-        self._separator = separator.replace("\\t", "\t")
+        if "delimiter" in self._options:
+            self._options.setdefault("sep", self._options["delimiter"])
         self._has_header = self._options["header"].lower() == "true"
         self._skip = source.skip_rows
         self._previews = {uri: rows for uri in uris if (rows := self._preview(files, uri))}
 
     def __bool__(self) -> bool:
         return bool(self._previews)
+
+    @property
+    def _separator(self) -> str:
+        return self._options.get("sep", ",").replace("\\t", "\t")
 
     def read(self, load: Loader) -> dict[str, DataFrame]:
         """One frame for each layout among the files, under the name of one such file."""
@@ -75,7 +80,7 @@ class Delimited:
         for above, row in enumerate(rows):
             if above != self._skip and column.lower() in (cell.lower() for cell in row):
                 return f"Other text stands above the header: set skip_rows = {above}."
-        for other in (";", "\t", "|", "::", ","):
+        for other in _SEPARATORS:
             if other != self._separator and text.count(other) >= len(rows):
                 shown = other.replace("\t", "\\t")
                 return f'The separator looks like "{shown}": set options.sep = "{shown}".'
@@ -93,7 +98,9 @@ class Delimited:
             # Spark takes the first line's ending for all. This one ends both LF and CRLF lines.
             self._options.setdefault("linesep", "\n")
         comment = self._options.get("comment")
-        lines = (x for x in io.StringIO(text, None) if not (comment and x.startswith(comment)))
+        lines = [x for x in io.StringIO(text, None) if not (comment and x.startswith(comment))]
+        if self._has_header and (header := "".join([*filter(str.strip, lines)][self._skip :][:1])):
+            self._options.setdefault("sep", next((s for s in _SEPARATORS if s in header), ","))
         rows = csv.reader(
             (line.replace(self._separator, "\x1f") for line in lines),
             delimiter="\x1f",
@@ -145,12 +152,12 @@ class Delimited:
         return F.when(col(_MISFIT).isNotNull(), fields[f"_{width}"])
 
     def _has_swallowed(self, line: Column, last_cell: Column, width: int) -> Column:
-        """Whether a row's text ends in a whole row. In the last cell, prose may look like one."""
-        text = F.regexp_replace(F.coalesce(last_cell, line), r"\s+$", "")
-        last = F.substring_index(text, "\n", -1)
+        """Whether a row's text ends in a whole row. A last cell's own text may look like one."""
+        text = F.coalesce(last_cell, line)
+        last = F.substring_index(F.regexp_replace(text, r"\s+$", ""), "\n", -1)
         is_row = F.size(F.split(last, re.escape(self._separator))) == width
-        is_prose = last.contains(f"{self._separator} ") | ~text.contains("\n")
-        return is_row & (last_cell.isNull() | ~is_prose)
+        runs_on = text.rlike(r'\n[^\n]+[\n"]') & ~last.contains(f"{self._separator} ")
+        return is_row & (last_cell.isNull() | runs_on)
 
 
 def file_name() -> Column:

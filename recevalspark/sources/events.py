@@ -64,11 +64,9 @@ class EventLog:
 
     def may_be_since(self, first: date) -> Column:
         """True for every row of this day or later, in a form by which Spark can skip files."""
-        if self._clock == "day":
-            recent = F.col("day") >= first
-        else:
-            start = self.source.calendar.start(first) - _CLOCK_CHANGE
-            recent = col(str(self._clock)) >= F.timestamp_seconds(F.lit(int(start.timestamp())))
+        start = self.source.calendar.start(first) - _CLOCK_CHANGE
+        since = F.timestamp_seconds(F.lit(int(start.timestamp())))
+        recent = col(str(self._clock)) >= (F.lit(first) if self._clock == "day" else since)
         stored = [row.partition for row in self._profile if row.day and row.day >= first]
         if earliest := min(filter(None, stored), default=None):
             return recent & (F.col(PARTITION).isNull() | (F.col(PARTITION) >= earliest))

@@ -136,15 +136,18 @@ class Input:
             column = self._column(place, frame, name, sql) if sql else F.lit(True)
             return F.coalesce(column.cast("boolean"), F.lit(False))
 
-        kept = test(KEPT, self.source.where)
-        columns = {KEPT: kept} | {name: kept & test(name, sql) for name, sql in conditions.items()}
+        marked = frame.withColumn(KEPT, test(KEPT, self.source.where))
+        columns = {
+            name: F.when(F.col(KEPT), test(name, sql)).otherwise(False)
+            for name, sql in conditions.items()
+        }
         for name, sql in wanted.items():
             column = self._column(place, frame, name, sql)
-            is_spared = not (_find(frame, sql) or name in (*_TIMES, "day"))
-            columns[name] = F.when(kept, column) if is_spared else column
+            is_spared = self.source.where and not (_find(frame, sql) or name in (*_TIMES, "day"))
+            columns[name] = _if_kept(marked, column) if is_spared else column
         if self.partitioning:
             columns[PARTITION] = self._partition_day(place, frame)
-        return frame.withColumns(columns)
+        return marked.withColumns(columns)
 
     def _prune(self, rows: DataFrame, only_days: Span | None) -> DataFrame:
         """Filter before the casts, whose checks would keep Spark from skipping partitions."""
@@ -245,6 +248,15 @@ class Input:
             return F.when(F.col(KEPT), refuse(*parts))
 
         return complain
+
+
+def _if_kept(rows: DataFrame, column: Column) -> Column:
+    spared = F.when(F.col(KEPT), column)
+    try:
+        rows.select(spared).schema  # noqa: B018
+    except AnalysisException:  # a generator, such as explode, takes no condition
+        return column
+    return spared
 
 
 def _is_whole(name: str, kind: T.DataType) -> bool:

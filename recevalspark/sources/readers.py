@@ -95,18 +95,21 @@ def _with_nanosecond_times(frame: DataFrame, files: Files) -> DataFrame:
     """Spark reads these as integers. A file's own schema says which they are, and if zoned."""
     integers = {field.name for field in frame.schema if field.dataType == T.LongType()}
 
-    def times_in(uri: str) -> dict[str, tuple[str, bool]]:
-        with files.open(resolve(unquote(uri), frame.sparkSession)) as stream:
-            schema = pq.read_schema(stream)
+    def times_in(uri: str) -> dict[str, tuple[str, bool]] | None:
+        try:
+            with files.open(resolve(unquote(uri), frame.sparkSession)) as stream:
+                schema = pq.read_schema(stream)
+        except pa.ArrowInvalid:  # Spark skips an empty file, and names a damaged one
+            return None
         times = [f for f in schema if pa.types.is_timestamp(f.type) and f.name in integers]
         return {field.name: (field.type.unit, bool(field.type.tz)) for field in times}
 
-    uris = frame.inputFiles()
-    kinds = times_in(uris[0]) if uris else {}
-    for uri in uris[1:] if kinds else ():
-        if differing := [name for name, _ in times_in(uri).items() - kinds.items()]:
+    readable = ((uri, own) for uri in frame.inputFiles() if (own := times_in(uri)) is not None)
+    first, kinds = next(readable, ("", {}))
+    for uri, own in readable if kinds else ():
+        if differing := [name for name, _ in own.items() - kinds.items()]:
             raise InputError(
-                f"{uris[0]} and {uri} store {differing[0]} in different units, or only one with a "
+                f"{first} and {uri} store {differing[0]} in different units, or only one with a "
                 "zone. Write all files of an input with one timestamp type."
             )
     for name, (_, is_zoned) in kinds.items():

@@ -145,9 +145,8 @@ def _day_start(day: Column, calendar: Calendar) -> Column:
 def _from_iso(text: Column, calendar: Calendar) -> Column:
     # Spark takes a zone only after seconds, and would read "12:30" as a time of today.
     with_seconds = F.regexp_replace(text, r"([T ]\d\d:\d\d)(Z|[+-][\d:]+)$", "$1:00$2")
-    parsed = F.try_to_timestamp(
-        F.when(F.substring(text, 17, 1) == ":", text).otherwise(with_seconds)
-    )
+    has_seconds = F.substring(text, 17, 1) == ":"
+    parsed = F.try_to_timestamp(F.when(has_seconds, text).otherwise(with_seconds))
     # Spark drops this test where both of its branches are the same.
     zoned = F.when(text.rlike(_ENDS_WITH_ZONE), parsed).otherwise(_rezoned(parsed, calendar))
     return (

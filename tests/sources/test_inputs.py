@@ -12,7 +12,7 @@ from recevalspark.pipelines.session import job_settings
 from recevalspark.sources.days import Calendar
 from recevalspark.sources.events import EventLog
 from recevalspark.sources.failures import input_failures
-from recevalspark.sources.inputs import Input
+from recevalspark.sources.inputs import KEPT, Input
 from recevalspark.sources.spec import Source
 from tests.support import frame
 
@@ -43,7 +43,13 @@ SAVED = {
     ),
     "joined files": (HEADER + BODY.replace("\n2,", f"\n{HEADER}2,"), {}),
     "title": ("Export, of March\n\n" + HEADER + BODY, {"skip_rows": 1}),
-    "tabs": ((HEADER + BODY).replace(",", "\t"), {"options": {"sep": "\t"}}),
+    "tabs": ((HEADER + BODY).replace(",", "\t"), {}),
+    "semicolons": ((HEADER + BODY).replace(",", ";"), {}),
+    "a named separator": ((HEADER + BODY).replace(",", "~"), {"options": {"delimiter": "~"}}),
+    "commas in the last column": (
+        HEADER.replace("\n", ",sizes\n") + BODY.replace("00\n", '00,"Sizes:\n1,2,3,4,5,6"\n'),
+        {},
+    ),
     "windows-1252": (
         (HEADER + BODY.replace("plain", "5 €")).encode("cp1252"),
         {"options": {"encoding": "windows-1252", "mode": "FAILFAST"}},
@@ -53,7 +59,8 @@ SAVED = {
         {"options": {"mode": "DROPMALFORMED"}},
     ),
     "prose in the last column": (
-        HEADER.replace("\n", ",review\n") + BODY.replace("00\n", '00,"Fine.\nA, b, c, d, e, f"\n'),
+        HEADER.replace("\n", ",review\n")
+        + BODY.replace("00\n", '00,"Fine.\nTruly.\nA, b, c, d, e, f"\n'),
         {},
     ),
     "utf-16": ((HEADER + BODY).encode("utf-16"), {"options": {"encoding": "UTF-16"}}),
@@ -82,7 +89,7 @@ def test_each_file_of_a_folder_has_its_own_column_order(spark, project):
 @pytest.mark.parametrize(
     ("content", "keys", "message"),
     [
-        ((HEADER + BODY).replace(",", ";"), {}, 'options.sep = ";"'),
+        ((HEADER + BODY).replace(",", ";"), {"options": {"sep": ","}}, 'options.sep = ";"'),
         ("Export of March\n" + HEADER + BODY, {}, "skip_rows = 1"),
         ((HEADER + BODY).encode("utf-16"), {}, "options.encoding"),
         ((HEADER + BODY.replace("x 1", "é")).encode("latin-1"), {}, "options.encoding"),
@@ -95,6 +102,7 @@ def test_each_file_of_a_folder_has_its_own_column_order(spark, project):
         (HEADER + BODY.replace("1.5", "1,5"), {}, "more than 5 fields"),
         (HEADER + BODY.replace('"a, ""b"""', '"open'), {}, "opens a quote"),
         (LAST_NOTE + '1,a,1,2026-03-01,"open\n2,b,1,2026-03-01,x\n', {}, "opens a quote"),
+        (LAST_NOTE + '1,a,1,2026-03-01,"open\n2,b,1,2026-03-01,"x"', {}, "opens a quote"),
         (HEADER + BODY.replace("plain,true", '"two\nlines",1,5'), {}, "more than 5 fields"),
         (HEADER + BODY.replace("17850.0", "1e+05"), {}, "may have rounded"),
         (HEADER + BODY.replace("17850.0", "1.2345678901234568E18"), {}, "digits may have been"),
@@ -141,6 +149,21 @@ def test_sql_in_the_config_is_spared_the_rows_that_where_leaves_out(spark, proje
     assert rows == [("12345678", "12e45", 0.5, date(2026, 3, 1))]
 
 
+def test_sql_may_sample_explode_and_repeat_a_cast(spark, project):
+    project.text("a.csv", "user_id,basket,price\n" + "1,a b,2\n1,c,free\n" * 50)
+    columns = {"item_id": "explode(split(basket, ' '))", "relevance": "double(price)"}
+    source = Source(
+        path="a.csv", format="csv", columns=columns, where="price <> 'free' AND rand() < 0.5"
+    )
+    cheap = {"cheap": "double(price) > 0 AND double(price) < 9"}
+    with settings(spark, job_settings(spark, "UTC")):
+        rows = Input(spark, "log", source, Calendar()).read(columns, conditions=cheap).collect()
+    assert {(r.item_id, r.relevance, r.cheap) for r in rows if r[KEPT]} == {
+        ("a", 2, True),
+        ("b", 2, True),
+    }
+
+
 def test_a_csv_may_repeat_the_column_of_its_folder(spark, project):
     project.text("in/Note=x/a.csv", HEADER + BODY)
     assert read(spark, path="in", format="csv")[0] == CLEAN
@@ -181,6 +204,9 @@ def test_parquet_from_every_writer_gives_the_same_day(spark, project):
     spark.read.parquet(f"{project.root}/zoned-us.parquet").write.parquet(f"{project.root}/spark")
     for name in [*names, "polars.parquet", "duckdb.parquet", "spark"]:
         assert read(spark, "Asia/Tokyo", path=name)[0] == [(1, 2, 1.0, date(2026, 3, 1))], name
+    for name, content in {"a": (project.root / "naive-ns.parquet").read_bytes(), "b": b""}.items():
+        project.text(f"padded/{name}.parquet", content)
+    assert len(read(spark, path="padded")[0]) == 1
     for index, other in enumerate(["naive-us.parquet", "zoned-ns.parquet"]):
         for name, source in {"a": "naive-ns.parquet", "b": other}.items():
             project.text(f"mixed{index}/{name}.parquet", (project.root / source).read_bytes())
