@@ -31,13 +31,16 @@ def gate(config: Config, published: Published, days: Span | None, job: str | Non
 
 
 def _speaking(config: Config, published: Published, latest: Mapping[str, date]) -> list[str]:
-    """A funnel speaks for its tiers until they run again, and until one has a later day."""
-    if "funnel" not in latest:
+    """A funnel speaks for its tiers until one has a later day. One that ran again speaks too."""
+    if not (funnel_day := latest.get("funnel")):
         return list(latest)
-    funnel = published.recency("funnel", latest["funnel"])
     tiers = {job: day for job, day in latest.items() if job in config.tiers}
-    silent = {job for job, day in tiers.items() if published.recency(job, day) <= funnel}
-    if any(day > latest["funnel"] for day in tiers.values()):
+    silent = {
+        job
+        for job, day in tiers.items()
+        if day <= funnel_day and not published.ran_since_funnel(job, day, funnel_day)
+    }
+    if any(day > funnel_day for day in tiers.values()):
         silent.add("funnel")
     return [job for job in latest if job not in silent]
 

@@ -37,10 +37,6 @@ class History:
         return self.published.rows(self.job, table, self.days[-1], **equal) if self.days else []
 
     @property
-    def recency(self) -> tuple[date, float]:
-        return self.published.recency(self.job, self.days[-1])
-
-    @property
     def period(self) -> list[Score]:
         """What the last run pooled. A day from the middle of a backfill stands for itself."""
         own = self.latest("metrics", segment=EVERYBODY)

@@ -80,19 +80,22 @@ def _since_funnel(jobs: dict[str, History]) -> set[str]:
     if not (funnel and funnel.days):
         return set()
     tiers = {verdict.tier for verdict in funnel.latest("verdicts")} & jobs.keys()
-    return {tier for tier in tiers if jobs[tier].days and jobs[tier].recency > funnel.recency}
+    ran_since, day = funnel.published.ran_since_funnel, funnel.days[-1]
+    return {t for t in tiers if jobs[t].days and ran_since(t, jobs[t].days[-1], day)}
 
 
 def _verdicts(jobs: dict[str, History], newer: set[str]) -> list[tuple[date, Verdict]]:
-    """The funnel speaks for the tiers that it ran, but for the `newer`."""
+    """The funnel speaks for the tiers that it ran, but for the `newer` and for later days."""
     latest = {
         job: [(each.days[-1], verdict) for verdict in each.latest("verdicts")]
         for job, each in jobs.items()
         if "verdicts" in TABLES[job]
     }
     funnel = [row for row in latest.pop("funnel", []) if row[1].tier not in newer]
-    covered = {verdict.tier for _, verdict in funnel}
-    return funnel + [row for job, rows in latest.items() if job not in covered for row in rows]
+    covered = {verdict.tier: day for day, verdict in funnel}
+    return funnel + [
+        row for job, rows in latest.items() for row in rows if row[0] > covered.get(job, date.min)
+    ]
 
 
 def _by_day(charts: Charts, history: History, table: str) -> list[dict[str, Any]]:

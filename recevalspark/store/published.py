@@ -60,10 +60,11 @@ class Published:
         record: RunRecord = SMALL_TABLES[RUNS].decode(table)[0]
         return record
 
-    def recency(self, job: str, day: date) -> tuple[date, float]:
-        """Orders results by their day, and those of one day by when their run ended."""
-        run = self.run(job, day)
-        return day, run.started_at.timestamp() + run.seconds if run else 0.0
+    def ran_since_funnel(self, tier: str, day: date, funnel_day: date) -> bool:
+        """Whether this day of a tier was published after that funnel had ended."""
+        runs = self.run(tier, day), self.run("funnel", funnel_day)
+        own, funnels = (run.started_at.timestamp() + run.seconds if run else 0 for run in runs)
+        return own > funnels
 
     def rows(self, job: str, table: str, day: date, **equal: str) -> list[Any]:
         """A small table's records for one day, or those with the given values."""

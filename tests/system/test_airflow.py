@@ -22,7 +22,7 @@ for day in (None, "2026-02-14"):
     context = {"dag_run": run, "params": {"day": day}}
     arguments = replay.render_template(replay.application_args, context, dag.get_template_env())
     print("found", arguments[3], gate.render_template(gate.env, context, dag.get_template_env())["DAY"])
-print("found", gate.retries, "recevalspark" in sys.modules)
+print("found", gate.retries, "recevalspark" in sys.modules, type(dag.timetable).__name__)
 """
 
 
@@ -76,4 +76,8 @@ def test_a_manual_run_has_no_logical_date_and_may_name_its_day(airflow):
         for line in airflow("python", "-c", RENDER).splitlines()
         if line.startswith("found ")
     ]
-    assert found == ["2026-03-01 2026-03-01", "2026-02-14 2026-02-14", "0 False"]
+    assert found == [
+        "2026-03-01 2026-03-01",
+        "2026-02-14 2026-02-14",
+        "0 False CronTriggerTimetable",
+    ]
