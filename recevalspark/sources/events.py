@@ -66,7 +66,7 @@ class EventLog:
         """True for every row of this day or later, in a form by which Spark can skip files."""
         start = self.source.calendar.start(first) - _CLOCK_CHANGE
         since = F.timestamp_seconds(F.lit(int(start.timestamp())))
-        recent = col(str(self._clock)) >= (F.lit(first) if self._clock == "day" else since)
+        recent: Column = col(str(self._clock)) >= (F.lit(first) if self._clock == "day" else since)
         stored = [row.partition for row in self._profile if row.day and row.day >= first]
         if earliest := min(filter(None, stored), default=None):
             return recent & (F.col(PARTITION).isNull() | (F.col(PARTITION) >= earliest))
