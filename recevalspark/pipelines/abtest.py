@@ -15,8 +15,9 @@ from recevalspark.online.outcomes import OnlineMetric, Windows, as_flag, first_e
 from recevalspark.pipelines import experiments
 from recevalspark.pipelines.context import Outcome, Run, counts_of
 from recevalspark.records import Check, Count
+from recevalspark.sources.casts import KEPT
 from recevalspark.sources.days import DAY, Span
-from recevalspark.sources.inputs import KEPT, Input
+from recevalspark.sources.inputs import Input
 
 _MOST_IN_TWO_ARMS = 0.01
 

@@ -77,7 +77,7 @@ def _judge(
         return [Verdict(tier, name, WAITING, str(error)) for name in names]
     outcome.tiers.append(result)
 
-    findings = result.verdicts if tier in _ONLINE else _gated(run, request, result)
+    findings = result.verdicts if tier in _ONLINE else _gated(run, result)
     known = [score.model for score in result.scores] or [verdict.model for verdict in findings]
     for name in candidates or ():
         if tier not in _ONLINE and name not in known:
@@ -91,7 +91,7 @@ def _judge(
     ]
 
 
-def _gated(run: Run, request: Request, result: Outcome) -> list[Verdict]:
+def _gated(run: Run, result: Outcome) -> list[Verdict]:
     """The gates, on the tier's pooled scores. With none on a metric, the first must not lose."""
     ranking = run.config.ranking
     ledger = Ledger(run.published, result.job, run.config.gates, ranking.parsed, ranking.baseline)

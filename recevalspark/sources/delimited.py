@@ -99,7 +99,8 @@ class Delimited:
             self._options.setdefault("linesep", "\n")
         comment = self._options.get("comment")
         lines = [x for x in io.StringIO(text, None) if not (comment and x.startswith(comment))]
-        if self._has_header and (header := "".join([*filter(str.strip, lines)][self._skip :][:1])):
+        header = next(islice(filter(str.strip, lines), self._skip, None), None)
+        if self._has_header and header:
             self._options.setdefault("sep", next((s for s in _SEPARATORS if s in header), ","))
         rows = csv.reader(
             (line.replace(self._separator, "\x1f") for line in lines),

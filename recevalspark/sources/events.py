@@ -11,9 +11,10 @@ from pyspark.sql import functions as F
 from recevalspark import limits
 from recevalspark.errors import InputError, MissingInput, NotReady
 from recevalspark.frames import col, count_if, has
+from recevalspark.sources.casts import KEPT
 from recevalspark.sources.days import DAY, Span
 from recevalspark.sources.ids import rows_without
-from recevalspark.sources.inputs import KEPT, Input
+from recevalspark.sources.inputs import Input
 from recevalspark.sources.partitions import PARTITION
 
 ROWS_READ, ROWS_FILTERED = "rows_read", "rows_filtered"
@@ -69,7 +70,7 @@ class EventLog:
         recent: Column = col(str(self._clock)) >= (F.lit(first) if self._clock == "day" else since)
         stored = [row.partition for row in self._profile if row.day and row.day >= first]
         if earliest := min(filter(None, stored), default=None):
-            return recent & (F.col(PARTITION).isNull() | (F.col(PARTITION) >= earliest))
+            recent &= F.col(PARTITION).isNull() | (F.col(PARTITION) >= earliest)
         return recent
 
     @cached_property

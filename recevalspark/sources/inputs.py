@@ -8,26 +8,18 @@ from functools import cached_property
 from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
-from pyspark.sql import types as T
 
 from recevalspark.errors import InputError, MissingInput, suggestion
-from recevalspark.frames import col, has, refuse, types, union
+from recevalspark.frames import col, has, types, union
 from recevalspark.sources import values
+from recevalspark.sources.casts import KEPT, TIMES, Caster
 from recevalspark.sources.days import Calendar, Span
-from recevalspark.sources.delimited import FILE, file_name
+from recevalspark.sources.delimited import FILE
 from recevalspark.sources.failures import first_line
-from recevalspark.sources.ids import IDS, Complaint, as_id, as_ids
 from recevalspark.sources.partitions import PARTITION, Partitioning
 from recevalspark.sources.readers import Opened, open_source
 from recevalspark.sources.spec import Source
 from recevalspark.store.files import Files, resolve
-
-KEPT = "_kept"
-"""Whether a row passes `where`. The other rows stay until they have been counted."""
-
-_NUMBERS = ("relevance", "score", "rank", "label", "weight")
-_TIMES = ("timestamp", "generated_at")
-_NAMES = ("model", "arm", "experiment", "team", "fold")
 
 
 class Input:
@@ -116,9 +108,9 @@ class Input:
         layouts = self._opened.layouts.items()
         frames = [self._mapped(*layout, wanted, conditions or {}) for layout in layouts]
         raw = self._prune(union(frames), only_days)
-        kinds = types(raw)
+        kinds, caster = types(raw), Caster(self.name, self.source, self.calendar)
         casts = {
-            name: self._cast(name, kinds[name.lower()], sql, name in (numbers or {}))
+            name: caster.cast(name, kinds[name.lower()], sql, name in (numbers or {}))
             for name, sql in wanted.items()
         }
         return raw.withColumns(casts).drop(FILE)
@@ -143,7 +135,7 @@ class Input:
         }
         for name, sql in wanted.items():
             column = self._column(place, frame, name, sql)
-            is_spared = self.source.where and not (_find(frame, sql) or name in (*_TIMES, "day"))
+            is_spared = self.source.where and not (_find(frame, sql) or name in (*TIMES, "day"))
             columns[name] = _if_kept(marked, column) if is_spared else column
         if self.partitioning:
             columns[PARTITION] = self._partition_day(place, frame)
@@ -196,59 +188,6 @@ class Input:
             + (self._opened.hint(place, missing) or remedy)
         )
 
-    def _cast(self, name: str, kind: T.DataType, sql: str, is_number: bool) -> Column:
-        value, complain = col(name), self._complaint(sql)
-        time_format = self.source.time_format
-        try:
-            if is_number or name in _NUMBERS:
-                return value if _is_whole(name, kind) else values.number(name, kind, complain)
-            if name in _TIMES:
-                return values.instant(name, kind, time_format, self.calendar, complain)
-            if name == "day":
-                return values.day(name, kind, time_format, self.calendar, complain)
-            if name in IDS:
-                return self._id(value, kind, complain)
-            if name == "items":
-                return self._ids(value, kind, complain)
-        except InputError as error:
-            raise InputError(f"{self.name}: {error}") from None
-        return value.cast("string") if name in _NAMES else value
-
-    def _id(self, value: Column, kind: T.DataType, complain: Complaint) -> Column:
-        if self.source.is_text and isinstance(kind, T.StringType):
-            return values.text_id(value, complain)
-        return as_id(value, kind, complain)
-
-    def _ids(self, value: Column, kind: T.DataType, complain: Complaint) -> Column:
-        if isinstance(kind, T.StringType):
-            problem = (
-                "not a list such as [1, 2]. Split it, as in columns.items = \"split(COLUMN, ' ')\"."
-            )
-            kind = T.ArrayType(kind)
-            parsed = F.from_json(value, kind)
-            value = F.coalesce(parsed, F.when(value != "", complain(value, problem)))
-        ids = as_ids(value, kind, complain)
-        if self.source.is_text:
-            return F.transform(ids, lambda item: values.text_id(F.trim(item), complain))
-        return ids
-
-    def _complaint(self, sql: str) -> Complaint:
-        """Rows that `where` leaves out may hold anything."""
-
-        def complain(value: Column, problem: str | Column) -> Column:
-            shown = F.substring(value.cast("string"), 1, 80)
-            parts = (
-                f"{self.name}: column {sql} of ",
-                file_name(),
-                " holds '",
-                shown,
-                "': ",
-                problem,
-            )
-            return F.when(F.col(KEPT), refuse(*parts))
-
-        return complain
-
 
 def _if_kept(rows: DataFrame, column: Column) -> Column:
     spared = F.when(F.col(KEPT), column)
@@ -257,11 +196,6 @@ def _if_kept(rows: DataFrame, column: Column) -> Column:
     except AnalysisException:  # a generator, such as explode, takes no condition
         return column
     return spared
-
-
-def _is_whole(name: str, kind: T.DataType) -> bool:
-    """Ranks stay integers, so that a filter on them reaches the file."""
-    return name == "rank" and isinstance(kind, T.IntegralType)
 
 
 def _find(frame: DataFrame, name: str) -> str | None:

@@ -97,7 +97,8 @@ class Folds:
     shuffles: bool = False
     """Whether `rows` take a shuffle of the whole log, and are best computed only once."""
     may_be_tested: Column | None = None
-    """A filter that every test row passes, to spare reading the others."""
+    """A filter that every test row passes, to spare reading the others. Spark finds its columns
+    also where `rows` have dropped them, as long as those were not written or merged since."""
 
     def __len__(self) -> int:
         return len(self.names)

@@ -9,10 +9,11 @@ import pytest
 from recevalspark import InputError
 from recevalspark.frames import settings
 from recevalspark.pipelines.session import job_settings
+from recevalspark.sources.casts import KEPT
 from recevalspark.sources.days import Calendar
 from recevalspark.sources.events import EventLog
 from recevalspark.sources.failures import input_failures
-from recevalspark.sources.inputs import KEPT, Input
+from recevalspark.sources.inputs import Input
 from recevalspark.sources.spec import Source
 from tests.support import frame
 
