@@ -16,9 +16,14 @@ STANDARD_COLUMNS = (
 _FILE_FORMATS = ("parquet", "csv", "json", "orc", "avro")
 
 
+def unquoted(pattern: str) -> str:
+    """A time pattern without the text that it quotes, such as 'T'."""
+    return "".join(pattern.split("'")[::2])
+
+
 def check_time_format(pattern: str | None) -> str | None:
     """Spark would take a month spelt `mm` for minutes, and put every row in January."""
-    letters = "".join((pattern or "").split("'")[::2])
+    letters = unquoted(pattern or "")
     if "mm" in letters and not re.search("M|L|DDD", letters):
         raise ValueError(f"{pattern!r} has no month. Write MM for the month; mm is minutes.")
     return pattern

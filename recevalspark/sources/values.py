@@ -8,6 +8,7 @@ from recevalspark.errors import InputError
 from recevalspark.frames import col, quote
 from recevalspark.sources.days import Calendar
 from recevalspark.sources.ids import Complaint, as_id
+from recevalspark.sources.spec import unquoted
 
 _MICROS_IN = {"seconds": 1e6, "millis": 1e3, "micros": 1.0, "nanos": 1e-3}
 _YEAR_1971, _YEAR_3000 = 3.2e13, 3.2e16
@@ -158,7 +159,7 @@ def _from_iso(text: Column, calendar: Calendar) -> Column:
 
 def _from_pattern(text: Column, pattern: str, calendar: Calendar) -> Column:
     parsed = F.try_to_timestamp(text, F.lit(pattern))
-    letters = set("".join(pattern.split("'")[::2]))
+    letters = set(unquoted(pattern))
     if letters & set("VzOXxZ"):
         return parsed
     return _rezoned(parsed, calendar) if letters & set("HhKk") else _day_start(parsed, calendar)
