@@ -39,9 +39,10 @@ class History:
     @property
     def period(self) -> list[Score]:
         """What the last run pooled. A day from the middle of a backfill stands for itself."""
+        if pooled := self.latest("periods", segment=EVERYBODY):
+            return pooled
         own = self.latest("metrics", segment=EVERYBODY)
-        pooled = self.latest("periods", segment=EVERYBODY)
-        return pooled or [replace(score, start=self.days[-1]) for score in own]
+        return [replace(score, start=self.days[-1]) for score in own]
 
     @cached_property
     def runs(self) -> dict[date, RunRecord]:
