@@ -78,6 +78,11 @@ def count_if(**conditions: Column) -> list[Column]:
     return [F.count_if(condition).alias(name) for name, condition in conditions.items()]
 
 
+def is_whole(number: Column) -> Column:
+    """Several times quicker than a remainder."""
+    return number == F.floor(number)
+
+
 def position_in(array: Column | str, value: Column) -> Column:
     """`array_position`, whose Python wrapper in Spark 3.5 takes only a constant."""
     return F.call_function("array_position", array, value).cast("int")

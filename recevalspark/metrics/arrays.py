@@ -5,7 +5,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from recevalspark import limits
-from recevalspark.frames import has, quoted, types
+from recevalspark.frames import has, is_whole, quoted, types
 from recevalspark.metrics.heap import best_by_heap
 from recevalspark.sources.ids import tie_order
 
@@ -56,8 +56,7 @@ def as_arrays(
             )
         )
     rows = lists.where(F.col("item_id").isNotNull())
-    # Whole scores, such as counts, tie so often that most users would be sorted after all.
-    if heap and depth and isinstance(types(rows).get("score"), T.FractionalType):
+    if heap and depth:
         return best_by_heap(rows, keys, depth)
     ranked = (
         _checked_ranks(rows, depth) if has(rows, "rank") else _ranks_by_score(rows, keys, depth)
@@ -89,7 +88,7 @@ def _checked_ranks(rows: DataFrame, depth: int | None) -> DataFrame:
         rows = rows.where(
             kept if isinstance(types(rows)["rank"], T.IntegralType) else kept | F.isnan(rank)
         )
-    is_valid = rank.between(1, limits.RANK) & (rank % 1 == 0)
+    is_valid = rank.between(1, limits.RANK) & is_whole(rank)
     return rows.withColumn("rank", F.when(is_valid, rank.cast("int")).otherwise(0))
 
 

@@ -4,22 +4,34 @@ The heap breaks ties by chance. Ties inside the cut are put in order afterwards.
 entries show whose ties run past it, and those users have to be sorted after all.
 """
 
+import re
 import sys
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from recevalspark.frames import quoted, types
+from recevalspark.frames import has, quoted, types
 from recevalspark.sources.ids import tie_keys
 
 UNSETTLED = -1
 """The `fault` of a user whose list the heap could not decide."""
 
 _SPARE = 2
+_SAMPLE, _FEW_TIES = 1000, 10
+_COSTLY_STEP = re.compile("Exchange|Python|Pandas|Arrow|UDF|RDD|JDBC")
 
 
-def has_heap(spark: SparkSession) -> bool:
-    return tuple(map(int, spark.version.split(".")[:2])) >= (4, 2)
+def suits_heap(lists: DataFrame) -> bool:
+    """One unsettled user costs a second read, so reading must be cheap and ties rare."""
+    version = tuple(map(int, lists.sparkSession.version.split(".")[:2]))
+    if version < (4, 2) or not has(lists, "score"):
+        return False
+    scores = lists.select("score")
+    plan = lists.sparkSession.sql("EXPLAIN SELECT * FROM {scores}", scores=scores).collect()[0][0]
+    if _COSTLY_STEP.search(plan.partition("InMemoryTableScan")[0]):
+        return False
+    sample = scores.take(_SAMPLE)
+    return len(sample) - len(set(sample)) <= _FEW_TIES
 
 
 def best_by_heap(rows: DataFrame, keys: list[str], depth: int) -> DataFrame:

@@ -13,6 +13,7 @@ from pyspark.sql import functions as F
 
 from recevalspark.frames import has, position_in, present, quoted, union
 from recevalspark.metrics.arrays import DISTINCT_ITEMS, HAS_ITEM, as_arrays, listed_users, top
+from recevalspark.metrics.heap import suits_heap
 from recevalspark.metrics.hits import HitColumns
 from recevalspark.metrics.seen import seen_sets, without_seen
 from recevalspark.metrics.slots import probably_among
@@ -41,7 +42,7 @@ class OutcomePlan:
     hits: HitColumns
     seen: Training | None
     keep_items: bool
-    heap: bool
+    allows_heap: bool = True
     own_events: Callable[[DataFrame, str], DataFrame] | None = None
     """Where models do not share one truth: picks the events that count for the named model."""
 
@@ -97,18 +98,19 @@ class OutcomePlan:
         depth = min(filter(None, [self.hits.depth, length]), default=None)
         return _Source(name, lists, depth, has_fallback)
 
+    def _shuffled(self, all_shared: bool = False) -> DataFrame:
+        """The events, shuffled once for every later step."""
+        events = self.events.select(*quoted(self.keys), "item_id", "grade")
+        if self.seen and self.seen.shares_pairs:
+            return events.repartition("user_id", "item_id")
+        # Where no join needs the fold, a user's folds stay together, which makes pooling cheap.
+        return events.repartition(*quoted(self.keys[:1] if all_shared else self.keys))
+
     def _relevant(self, all_shared: bool) -> DataFrame:
         """A row for each user's distinct relevant items that they have not seen."""
-
-        def distinct(shuffled_by: list[str]) -> DataFrame:
-            rows = self.events.repartition(*quoted(shuffled_by))
-            return rows.groupBy(*quoted(self.keys), "item_id").agg(F.max("grade").alias("grade"))
-
-        if self.seen and self.seen.shares_pairs:
-            return self.seen.unseen(distinct(["user_id", "item_id"]), self.keys)
-        # Every later step shares this shuffle. Where no join needs the fold, a user's folds stay
-        # together, which makes pooling them cheap.
-        return distinct(self.keys[:1] if all_shared and not self.seen else self.keys)
+        pairs = self._shuffled(all_shared and not self.seen).groupBy(*quoted(self.keys), "item_id")
+        rows = pairs.agg(F.max("grade").alias("grade"))
+        return self.seen.unseen(rows, self.keys) if self.seen and self.seen.shares_pairs else rows
 
     def _closes_up(self, source: _Source) -> bool:
         """Whether seen items must leave the finished list. Scored rows can lose them before."""
@@ -139,10 +141,10 @@ class OutcomePlan:
         if source.is_shared:
             return F.broadcast(lists.withColumn("fault", F.lit(None).cast("int")))
         if not has(lists, "items"):
-            lists = probably_among(lists, self.events, on)
+            lists = probably_among(lists, self._shuffled(), on)
         if self.seen and not self._closes_up(source):
             lists = self.seen.unseen(lists, on)
-        return as_arrays(lists, on, depth, self.heap)
+        return as_arrays(lists, on, depth, self.allows_heap and suits_heap(source.frame))
 
     def _located(self, rows: DataFrame, sources: Iterable[_Source]) -> DataFrame:
         """Give these lists the `position` of the row's item. Their items need travel no further."""

@@ -17,7 +17,7 @@ from recevalspark.metrics.arguments import Frames, Recs
 from recevalspark.metrics.arrays import FAULTS
 from recevalspark.metrics.catalogue import EXPOSURE, PER_LIST, Catalogue, training_counts
 from recevalspark.metrics.estimates import check_baseline
-from recevalspark.metrics.heap import UNSETTLED, has_heap
+from recevalspark.metrics.heap import UNSETTLED
 from recevalspark.metrics.hits import HitColumns
 from recevalspark.metrics.lists import defects, row_checks
 from recevalspark.metrics.mismatch import check_ids
@@ -89,7 +89,6 @@ def evaluate_ranking(
             HitColumns(depth, graded),
             seen=frames.training if exclude_seen else None,
             keep_items=any(metric.family.name not in ACCURACY for metric in wanted),
-            heap=has_heap(truth.sparkSession),
         )
         if own_truth:
             plan = replace(plan, own_events=naming_model)
@@ -207,9 +206,8 @@ class Ranking(Result):
     def _sort_unsettled(self, outcomes: Callable[[OutcomePlan], DataFrame]) -> None:
         keys = self._plan.keys
         tied = self._rows.where(F.col("fault") == UNSETTLED).select(quoted(keys))
-        again = replace(
-            self._plan, events=self._plan.events.join(tied, keys, "left_semi"), heap=False
-        )
+        events = self._plan.events.join(tied, keys, "left_semi")
+        again = replace(self._plan, events=events, allows_heap=False)
         self._take(self._rows.join(tied, keys, "left_anti").unionByName(outcomes(again)))
 
     def _score(self, catalogue: Catalogue) -> list[Score]:

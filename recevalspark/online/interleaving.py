@@ -40,7 +40,7 @@ def with_clicks(
     slots, clicks = align(slots), align(clicks)
     credit = F.max("credit") if each_once else F.sum("credit")
     credits = clicks.groupBy(_SLOT).agg(credit.alias("credit"))
-    strays = clicks.join(probably_among(slots, clicks, _SLOT), _SLOT, "left_anti")
+    strays = clicks.join(probably_among(slots, clicks.select(_SLOT), _SLOT), _SLOT, "left_anti")
     return slots.join(credits, _SLOT, "left"), strays
 
 

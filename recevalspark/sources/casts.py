@@ -83,5 +83,5 @@ class Caster:
 
 
 def _is_whole(name: str, kind: T.DataType) -> bool:
-    """A filter on whole ranks reaches the file, and whole scores get the plan that suits ties."""
-    return name in ("rank", "score") and isinstance(kind, T.IntegralType)
+    """A filter on whole ranks reaches the file."""
+    return name == "rank" and isinstance(kind, T.IntegralType)

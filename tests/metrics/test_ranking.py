@@ -13,6 +13,7 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
 import recevalspark as rs
+from recevalspark.metrics import heap
 from recevalspark.metrics.accuracy import ACCURACY
 from tests import reference
 from tests.support import frame, values
@@ -40,7 +41,9 @@ POOL = [*map(str, range(8, 14)), "-3", "007", "7", "a", "B", "é", "123456789012
         [f"{name}@{k}" for name in ("map", "ndcg", "mrr", "recall") for k in (1, 4)],
     ],
 )
-def test_every_shape_equals_the_reference_on_generated_cases(spark, labels):
+def test_every_shape_equals_the_reference_on_generated_cases(spark, labels, monkeypatch):
+    """Shuffled scores are sorted. The others go through the heap, here despite their ties."""
+    monkeypatch.setattr(heap, "_FEW_TIES", math.inf)
     rng = random.Random(1)
     scores = [0.0, -0.0, 0.5, 0.5, 1.0, None, math.nan]
     scored, ranked, truth, lists = [], [], [], defaultdict(dict)
@@ -50,7 +53,8 @@ def test_every_shape_equals_the_reference_on_generated_cases(spark, labels):
             for _ in range(rng.randrange(12))
         ]
         scored += [(user, *entry) for entry in entries]
-        lists["score"][user] = lists["array"][user] = reference.by_score(entries)
+        for model in ("score", "heap", "array"):
+            lists[model][user] = reference.by_score(entries)
         lists["rank"][user] = [
             item if rng.random() < 0.8 else None for item in lists["score"][user]
         ]
@@ -63,15 +67,17 @@ def test_every_shape_equals_the_reference_on_generated_cases(spark, labels):
     for user, item, grade in truth:
         if grade:
             grades[user][item] = max(grade, grades[user].get(item, 0))
+    by_score = frame(spark, "user_id int, item_id string, score double", scored)
     models = {
-        "score": frame(spark, "user_id int, item_id string, score double", scored).repartition(3),
+        "score": by_score.repartition(3),
+        "heap": by_score,
         "rank": frame(spark, "user_id int, item_id string, rank int", ranked),
         "array": frame(spark, "user_id long, items array<string>", lists["array"].items()),
     }
     events = frame(spark, "user_id int, item_id string, relevance int", truth)
     with rs.evaluate_ranking(models, events, labels) as ranking:
         rows = ranking.per_user.collect()
-        assert len(rows) == 3 * len(grades)
+        assert len(rows) == 4 * len(grades)
         expected = defaultdict(list)
         for row in rows:
             for label in labels:
@@ -210,6 +216,27 @@ def test_more_metrics_and_cutoffs_add_no_pass_over_the_inputs(spark, tmp_path, f
 
     many = [f"{name}@{k}" for name in ("hr", "map", "ndcg", "mrr", "recall") for k in (1, 5, 10)]
     assert work(many) == work(["hr@10"])
+
+
+def rows_read(spark, group):
+    """From files and ranges, by the jobs of a group."""
+    spark._jsc.sc().listenerBus().waitUntilEmpty()
+    tracker, store = spark.sparkContext.statusTracker(), spark._jsc.sc().statusStore()
+    jobs = map(tracker.getJobInfo, tracker.getJobIdsForGroup(group))
+    stages = {stage for job in jobs for stage in job.stageIds}
+    return sum(store.lastStageAttempt(stage).inputRecords() for stage in stages)
+
+
+@pytest.mark.parametrize(
+    ("score", "is_shuffled"),
+    [("hash(id)", False), ("(id + 1) % 2 / 2", False), ("if(id < 99990, hash(id), 0) / 2", True)],
+)
+def test_truth_and_tied_or_computed_lists_are_read_once(spark, score, is_shuffled):
+    lists = spark.range(100_000).selectExpr("id div 20 user_id", "id item_id", f"{score} score")
+    truth = spark.range(50_000).selectExpr("id div 10 user_id", "id * 2 item_id")
+    spark.sparkContext.setJobGroup(score, score)
+    rs.evaluate_ranking(lists.repartition(2) if is_shuffled else lists, truth, "hr@1").close()
+    assert rows_read(spark, score) == approx(150_000, abs=5_000)
 
 
 @pytest.mark.parametrize("shape", ["double(hash(id)) score", "id % 20 + 1 rank"])
