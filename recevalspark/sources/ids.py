@@ -7,7 +7,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from recevalspark.errors import InputError
-from recevalspark.frames import col, refuse, types
+from recevalspark.frames import col, is_whole, refuse, types
 
 Complaint = Callable[[Column, str | Column], Column]
 """Given a value and what is wrong with it, the column to use in its place."""
@@ -42,7 +42,7 @@ def as_id(value: Column, kind: T.DataType, complain: Complaint) -> Column:
         )
         return (
             F.when(value.isNull() | F.isnan(value), None)
-            .when((F.abs(value) < 2**bits) & (value % 1 == 0), value.cast(_WHOLE))
+            .when((F.abs(value) < 2**bits) & is_whole(value), value.cast(_WHOLE))
             .otherwise(complain(value, problem))
         )
     if isinstance(kind, T.BinaryType):

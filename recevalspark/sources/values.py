@@ -144,16 +144,18 @@ def _day_start(day: Column, calendar: Calendar) -> Column:
 
 
 def _from_iso(text: Column, calendar: Calendar) -> Column:
+    def zoned(parsed: Column) -> Column:
+        # Spark drops this test where both of its branches are the same.
+        return F.when(text.rlike(_ENDS_WITH_ZONE), parsed).otherwise(_rezoned(parsed, calendar))
+
+    is_usual = (F.instr(text, "-") == 5) & (F.substring(text, 17, 1) == ":")
     # Spark takes a zone only after seconds, and would read "12:30" as a time of today.
     with_seconds = F.regexp_replace(text, r"([T ]\d\d:\d\d)(Z|[+-][\d:]+)$", "$1:00$2")
-    has_seconds = F.substring(text, 17, 1) == ":"
-    parsed = F.try_to_timestamp(F.when(has_seconds, text).otherwise(with_seconds))
-    # Spark drops this test where both of its branches are the same.
-    zoned = F.when(text.rlike(_ENDS_WITH_ZONE), parsed).otherwise(_rezoned(parsed, calendar))
     return (
-        F.when(~text.rlike(_ISO_DAY), None)
-        .when(F.length(text) <= 10, _day_start(parsed, calendar))
-        .otherwise(zoned)
+        F.when(is_usual, zoned(F.try_to_timestamp(text)))
+        .when(~text.rlike(_ISO_DAY), None)
+        .when(F.length(text) <= 10, _day_start(F.try_to_timestamp(text), calendar))
+        .otherwise(zoned(F.try_to_timestamp(with_seconds)))
     )
 
 
