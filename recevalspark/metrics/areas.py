@@ -22,8 +22,6 @@ _ROWS_IN_RANGE = 400_000
 _FEWEST_LEVELS, _MOST_LEVELS = 4, 10
 _SAMPLE_FOR_RANGE = 16
 
-_POS, _NEG = "weight * label", "weight * (1 - label)"
-
 
 @dataclass(frozen=True)
 class Sweep:
@@ -80,9 +78,10 @@ def sweeps(
     tp, fp = F.col("tp"), F.col("fp")
     # One key is sorted by radix. The window's own slow sort then finds each cell in order.
     in_order = rows.repartition(*cell).sortWithinPartitions(F.desc("score"))
+    # An inner join would test `range` for null at the scan, with its search spelled out 2^n times.
     swept = (
         _with_running_totals(in_order, cell)
-        .join(_range_offsets(rows, groups), cell, "inner")
+        .join(_range_offsets(rows, groups), cell, "left")
         .withColumns({"tp": tp + F.col("tp_above"), "fp": fp + F.col("fp_above")})
     )
     along = F.coalesce(F.try_divide(tp, "all_pos") + F.try_divide(fp, "all_neg"), F.lit(0.0))
@@ -91,24 +90,29 @@ def sweeps(
         stretch = F.when(F.col("segment") == EVERYBODY, stretch).otherwise(0)
     sums = swept.groupBy(stretch.alias("stretch"), *groups).agg(
         _margin(),
-        F.sum(F.expr(_POS) * F.try_divide(tp, tp + fp)).alias("precision"),
+        F.sum(F.col("pos") * F.try_divide(tp, tp + fp)).alias("precision"),
         F.min("score").alias("threshold"),
         F.max(tp).alias("tp"),
         F.max(fp).alias("fp"),
     )
     found = defaultdict(list)
-    for row in sorted(sums.collect(), key=lambda row: row.stretch):
+    named = sums.withColumns({name: F.col(name).cast("string") for name in groups})
+    for row in sorted(named.collect(), key=lambda row: row.stretch):
         found[tuple(row[name] for name in groups)].append(row)
     return {group: Sweep(stretches) for group, stretches in found.items()}
 
 
 def _margin() -> Column:
     """Concordant minus discordant pairs. A tie is in both terms, so it cancels."""
-    return F.expr(f"sum({_NEG} * tp - {_POS} * fp) AS margin")
+    return F.expr("sum(neg * tp - pos * fp) AS margin")
+
+
+def _with_classes(rows: DataFrame) -> DataFrame:
+    return rows.selectExpr("*", "weight * label AS pos", "weight * (1 - label) AS neg")
 
 
 def _class_totals() -> list[Column]:
-    return [F.sum(F.expr(_POS)).alias("pos"), F.sum(F.expr(_NEG)).alias("neg")]
+    return [F.sum("pos").alias("pos"), F.sum("neg").alias("neg")]
 
 
 def _by_score(rows: DataFrame, groups: Sequence[str]) -> DataFrame:
@@ -121,8 +125,8 @@ def _with_running_totals(rows: DataFrame, groups: Sequence[str]) -> DataFrame:
         .orderBy(F.desc("score"))
         .rangeBetween(Window.unboundedPreceding, Window.currentRow)
     )
-    tp, fp = (F.sum(F.expr(weight)).over(at_or_above) for weight in (_POS, _NEG))
-    return rows.withColumns({"tp": tp, "fp": fp})
+    tp, fp = (F.sum(name).over(at_or_above) for name in ("pos", "neg"))
+    return _with_classes(rows).withColumns({"tp": tp, "fp": fp})
 
 
 def _cuts(rows: DataFrame, size: int) -> list[float]:
@@ -148,7 +152,7 @@ def _with_range(rows: DataFrame, cuts: list[float]) -> DataFrame:
 
 
 def _range_offsets(rows: DataFrame, groups: Sequence[str]) -> DataFrame:
-    totals = rows.groupBy("range", *groups).agg(*_class_totals())
+    totals = _with_classes(rows).groupBy("range", *groups).agg(*_class_totals())
     # There may be no group. The first key spares Spark's warning about a window with no partition,
     # which does not apply to a thousand totals.
     group = Window.partitionBy(F.col("range") < 0, *groups).orderBy(F.desc("range"))

@@ -3,6 +3,7 @@
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from recevalspark.frames import fold_as_text, present
 from recevalspark.metrics.areas import Sweep
 from recevalspark.records import Point
 
@@ -29,14 +30,14 @@ def calibration_curves(rows: DataFrame) -> list[Point]:
     weight = F.sum("weight")
     bins = (
         rows.where(F.col("weight") > 0)
-        .groupBy(
-            "fold", "model", F.floor(F.log(score / (1 - score)) * _BINS_FOR_LOGIT).alias("bin")
-        )
+        .withColumn("bin", F.floor(F.log(score / (1 - score)) * _BINS_FOR_LOGIT))
+        .groupBy(*present(rows, ["fold"]), "model", "bin")
         .agg(
             F.min("score").alias("threshold"),
             (F.sum(F.col("score") * F.col("weight")) / weight).alias("x"),
             (F.sum(F.col("label") * F.col("weight")) / weight).alias("y"),
         )
+        .withColumn("fold", fold_as_text(rows))
     )
     points: list[Point] = []
     for row in sorted(bins.collect(), key=lambda row: (row.fold or "", row.model, row.bin)):

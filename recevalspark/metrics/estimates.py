@@ -13,9 +13,9 @@ from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
 
 from recevalspark.errors import InputError, suggestion
-from recevalspark.frames import has
+from recevalspark.frames import fold_as_text, has, present
 from recevalspark.metrics.moments import moment_columns, read_moments
-from recevalspark.metrics.segments import in_segments
+from recevalspark.metrics.segments import GROUPS, in_segments, single_values
 from recevalspark.records import EVERYBODY, Score
 from recevalspark.stats.inference import holm, t_interval, t_test, wilson_interval
 from recevalspark.stats.moments import Moments, Statistic
@@ -48,13 +48,14 @@ class Estimator:
         return self.baseline is not None and len(self.models) > 1
 
     def scores(
-        self, rows: DataFrame, by_fold: bool, cluster: str | None, weight: str | None = None
+        self, rows: DataFrame, cluster: str | None, weight: str | None = None
     ) -> list[Score]:
         """`cluster` names the independent unit; without it, a row is one, or `weight` many."""
         if not self.terms:
             return []
-        groups = [*["fold"] * by_fold, "model", "segment"]
         rows = rows if has(rows, "segment") else in_segments(rows, self.segments)
+        fixed = single_values(self.models, self.segments)
+        groups = [name for name in present(rows, GROUPS) if name not in fixed]
         parts = [[f"double({t.numerator})", f"double({t.denominator})"] for t in self.terms]
         if self.compares:
             rows = self._beside_baseline(rows)
@@ -78,8 +79,10 @@ class Estimator:
             .where(" OR ".join(f"{name} != 0" for name in variables))
             .groupBy("term", *groups)
             .agg(*moment_columns(variables, weight), absent)
+            .withColumns(fixed)
         )
-        return [self._score(row, by_fold) for row in found.collect() if row.absent < row.units]
+        named = found.withColumn("fold", fold_as_text(found))
+        return [self._score(row) for row in named.collect() if row.absent < row.units]
 
     def _beside_baseline(self, rows: DataFrame) -> DataFrame:
         """Copy the baseline's rows to every model."""
@@ -95,12 +98,11 @@ class Estimator:
             }
         )
 
-    def _score(self, row: Row, by_fold: bool) -> Score:
+    def _score(self, row: Row) -> Score:
         term, both = self.terms[row.term], read_moments(row)
         own = both.without_zeros(row.absent)
         n = own.n if term.counts_units else round(own.means[1] * own.n)
-        fold = str(row.fold) if by_fold and row.fold is not None else None
-        score = Score(fold, row.model, row.segment, term.label, n=n)
+        score = Score(row.fold, row.model, row.segment, term.label, n=n)
         if (value := _value(own, term, 0)) is None:
             return score
         score.value = value.value

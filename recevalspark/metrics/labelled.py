@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 from recevalspark.errors import InputError
 from recevalspark.frames import fold_as_text, has, present, quoted, require, types
 from recevalspark.metrics.names import Metric
-from recevalspark.metrics.segments import as_text, in_segments
+from recevalspark.metrics.segments import GROUPS, as_text, in_segments, single_values
 from recevalspark.sources.ids import IDS, complain_about, rows_without, with_ids
 from recevalspark.sources.values import number
 
@@ -18,7 +18,11 @@ MISSING_IDS = {rows_without(name): name for name in IDS}
 def standard_rows(
     frame: DataFrame, scores: Mapping[str, str], segments: Sequence[str]
 ) -> DataFrame:
-    """A row for each model's prediction. `_row` says which input row it came from."""
+    """A row for each model's prediction. `_row` says which input row it came from.
+
+    Without `scores`, the `model` column says whose each `score` is.
+    """
+    is_long, scores = not scores, scores or {"model": "score"}
     require(frame, ["label", *scores.values()], "The predictions table")
     kinds = types(frame)
 
@@ -26,7 +30,6 @@ def standard_rows(
         return number(name, kinds[name.lower()], complain_about(f"Column {name}"))
 
     def named(model: str) -> Column:
-        is_long = has(frame, "model") and list(scores) == ["model"]
         return F.coalesce(F.col("model").cast("string"), F.lit(model)) if is_long else F.lit(model)
 
     models = [
@@ -36,8 +39,7 @@ def standard_rows(
     rows = as_text(
         with_ids(frame.drop("items"), "the predictions"), segments, "The predictions table"
     ).select(
-        *quoted([*present(frame, IDS), *segments]),
-        fold_as_text(frame),
+        *quoted([*present(frame, [*IDS, "fold"]), *segments]),
         double("label").alias("label"),
         (double("weight") if has(frame, "weight") else F.lit(1.0)).alias("weight"),
         F.array(*models).alias("_models"),
@@ -53,7 +55,7 @@ def standard_rows(
     return rows.select("*", F.inline("_models")).drop("_models")
 
 
-def census(rows: DataFrame, segments: Sequence[str]) -> list[Row]:
+def census(rows: DataFrame, models: Sequence[str], segments: Sequence[str]) -> list[Row]:
     """The number of rows, and of each kind of unusual row, by fold, model and segment."""
     unusable = "({0} IS NULL OR NOT abs({0}) < double('inf'))".format
     tests = {
@@ -67,13 +69,11 @@ def census(rows: DataFrame, segments: Sequence[str]) -> list[Row]:
         tests[check] = f"{name} IS NULL" if has(rows, name) else "false"
     # Unlike `count_if`, a filter leaves the count alone for all the usual rows.
     checks = [F.expr(f"count(*) FILTER (WHERE {sql}) AS {name}") for name, sql in tests.items()]
-    # Spark's quick hash map takes no null key, and most tables have no fold.
-    has_fold, fold = F.col("fold").isNotNull(), F.coalesce("fold", F.lit(""))
-    groups = in_segments(rows, segments).groupBy(
-        has_fold.alias("has_fold"), fold.alias("fold"), "model", "segment"
-    )
-    counts = groups.agg(F.count("*").alias("rows"), *checks)
-    return counts.withColumn("fold", F.expr("if(has_fold, fold, NULL)")).drop("has_fold").collect()
+    fixed = single_values(models, segments)
+    rows = in_segments(rows, segments)
+    groups = [name for name in present(rows, GROUPS) if name not in fixed]
+    counts = rows.groupBy(groups).agg(F.count("*").alias("rows"), *checks).where("rows > 0")
+    return counts.withColumns(fixed | {"fold": fold_as_text(counts)}).collect()
 
 
 def refuse_unusable(overall: Sequence[Row], metrics: Sequence[Metric]) -> None:

@@ -9,7 +9,7 @@ from pyspark.sql import Column, DataFrame, Row, Window
 from pyspark.sql import functions as F
 
 from recevalspark import limits
-from recevalspark.frames import has, quoted, refusals, require
+from recevalspark.frames import has, present, quoted, refusals, require
 from recevalspark.metrics import segments as segmenting
 from recevalspark.metrics.accuracy import ACCURACY
 from recevalspark.metrics.areas import AREAS, GROUPED, Sweep, sweeps
@@ -20,11 +20,10 @@ from recevalspark.metrics.names import Metric, parse
 from recevalspark.metrics.pointwise import POINTWISE, Prediction
 from recevalspark.metrics.ranking import Ranking, evaluate_ranking
 from recevalspark.metrics.results import Result, with_spread
+from recevalspark.metrics.segments import GROUPS
 from recevalspark.records import EVERYBODY, Count, Point, Score
 
 OVER_ROWS = ChainMap(POINTWISE, AREAS, GROUPED)
-
-_GROUPS = ("fold", "model", "segment")
 
 
 def parse_prediction_metrics(labels: str | Iterable[str]) -> list[Metric]:
@@ -53,11 +52,13 @@ def evaluate_predictions(
     segmenting.check_names(segments)
     names = [scores] if isinstance(scores, str) else scores
     columns = dict(names) if isinstance(names, Mapping) else {name: name for name in names}
+    if not (columns or has(frame, "model")):
+        columns = {"model": "score"}
     for metric in wanted:
-        if metric.needs("users") or _is_ranking(metric):
+        if metric.needs("users") or is_ranking(metric):
             require(frame, ["user_id", unit], f"{metric.label} groups rows, but the table")
     with refusals():
-        rows = standard_rows(frame, columns or {"model": "score"}, segments)
+        rows = standard_rows(frame, columns, segments)
         segmenting.check_sizes(rows, segments)
         options = _Options(wanted, threshold, baseline, segments, unit, min_relevance, curve_points)
         return Predictions(rows, list(columns), options)
@@ -74,14 +75,14 @@ class _Options:
     curve_points: int
 
 
-def _is_ranking(metric: Metric) -> bool:
+def is_ranking(metric: Metric) -> bool:
     return metric.family is ACCURACY.get(metric.family.name)
 
 
 class Predictions(Result):
     def __init__(self, rows: DataFrame, models: list[str], options: _Options) -> None:
         self.spark, self._rows, self._options = rows.sparkSession, rows, options
-        self._census = census(rows, options.segments)
+        self._census = census(rows, models, options.segments)
         self._overall = [row for row in self._census if row.segment == EVERYBODY]
         refuse_unusable(self._overall, options.metrics)
         self.models = models or sorted({row.model for row in self._overall}) or ["model"]
@@ -101,8 +102,8 @@ class Predictions(Result):
         """Several folds are pooled by scoring all their rows together."""
         if len({row.fold for row in self._overall}) < 2:
             return with_spread(self.fold_scores, self.fold_scores)
-        plain = [metric for metric in self._options.metrics if not _is_ranking(metric)]
-        rows = self._rows.withColumn("fold", F.lit(None).cast("string"))
+        plain = [metric for metric in self._options.metrics if not is_ranking(metric)]
+        rows = self._rows.drop("fold")
         pooled = Predictions(rows, self.models, replace(self._options, metrics=plain)).fold_scores
         ranked = self._ranking.scores if self._ranking else []
         labels = [metric.label for metric in self._options.metrics]
@@ -162,16 +163,16 @@ class Predictions(Result):
             cluster = own_row
         rows = self._rows.withColumns(columns if cluster is None else columns | {"_unit": cluster})
         estimator = replace(self._estimator, terms=terms)
-        return estimator.scores(rows, by_fold=True, cluster=None if cluster is None else "_unit")
+        return estimator.scores(rows, cluster=None if cluster is None else "_unit")
 
     def _grouped(self, *extra: str) -> DataFrame:
         rows = segmenting.in_segments(self._rows, self._options.segments)
-        return rows.select(*_GROUPS, *extra, "score", "label", "weight")
+        return rows.select(*present(rows, GROUPS), *extra, "score", "label", "weight")
 
     @cached_property
     def _sweeps(self) -> dict[tuple[str | None, str, str], Sweep]:
         """Only the columns that tell groups apart travel with the rows."""
-        keys = [name for name in _GROUPS if len({row[name] for row in self._census}) > 1]
+        keys = [name for name in GROUPS if len({row[name] for row in self._census}) > 1]
         size = sum(row.rows for row in self._census)
         found = sweeps(self._grouped(), keys, size, self._options.curve_points) if size else {}
         groups = {tuple(row[name] for name in keys): row for row in self._census}
@@ -187,13 +188,17 @@ class Predictions(Result):
     def _user_areas(self) -> list[Score]:
         scores = []
         for metric in self._of(GROUPED):
-            users = metric.family.formula(self._grouped("user_id"), _GROUPS)
+            rows = self._grouped("user_id")
+            fixed = segmenting.single_values(self.models, self._options.segments)
+            users = metric.family.formula(
+                rows, [n for n in present(rows, GROUPS) if n not in fixed]
+            )
             term = Term(metric.label, "auc * weight", "weight", counts_units=True)
-            scores += replace(self._estimator, terms=[term]).scores(users, True, "user_id")
+            scores += replace(self._estimator, terms=[term]).scores(users, "user_id")
         return scores
 
     def _count_rows(self) -> None:
-        rows: dict[tuple[str, ...], Row] = {tuple(row[:3]): row for row in self._census}
+        rows: dict[tuple[str, ...], Row] = {(r.fold, r.model, r.segment): r for r in self._census}
         over_rows = {metric.label for metric in [*self._of(POINTWISE), *self._of(AREAS)]}
         for score in self.fold_scores:
             group = (score.fold, score.model, score.segment)
@@ -207,7 +212,7 @@ class Predictions(Result):
         rows = self._rows.drop("_row")
         if not has(rows, "item_id"):
             # Each row is its own item. Hashed ids keep a tie from favouring either label.
-            unit = Window.partitionBy(options.unit, "fold", "model")
+            unit = Window.partitionBy(present(rows, [options.unit, "fold", "model"]))
             shuffled = F.xxhash64(options.unit, "score", "label", *quoted(options.segments))
             place = F.row_number().over(unit.orderBy(shuffled))
             rows = rows.withColumn("item_id", F.xxhash64(options.unit, "model", place))

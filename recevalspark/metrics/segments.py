@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from recevalspark import limits
@@ -12,6 +12,8 @@ from recevalspark.records import EVERYBODY
 from recevalspark.sources.days import event_order
 
 NO_VALUE = "(none)"
+GROUPS = ("fold", "model", "segment")
+"""What a score is given for. Rows without folds lack the first."""
 
 _TAKEN = """
     user_id item_id request_id day fold model segment run_id items rank score label weight arm
@@ -51,6 +53,12 @@ def in_segments(frame: DataFrame, names: Sequence[str]) -> DataFrame:
     return frame.withColumn(
         "segment", F.explode(F.array(everybody, *labels)) if names else everybody
     )
+
+
+def single_values(models: Sequence[str], segments: Sequence[str]) -> dict[str, Column]:
+    """The groups that have only one value. As keys, Spark would still hash them on every row."""
+    model = {"model": F.lit(models[0])} if len(models) == 1 else {}
+    return model if segments else model | {"segment": F.lit(EVERYBODY)}
 
 
 def first_values(events: DataFrame, keys: Sequence[str], names: Sequence[str]) -> DataFrame:

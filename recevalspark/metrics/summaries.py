@@ -96,7 +96,7 @@ class Summariser:
         """`rows` are users, or hit patterns."""
         cluster = "user_id" if self.needs_users else None
         weight = "weight" if has(rows, "weight") else None
-        scores = self._estimator(is_one_fold=True).scores(rows, has(rows, "fold"), cluster, weight)
+        scores = self._estimator(is_one_fold=True).scores(rows, cluster, weight)
         return finish([*scores, *exposure], self._estimator(), self._labels, folds)
 
     def pooled(self, per_user: Callable[[], DataFrame], by_fold: Sequence[Score]) -> list[Score]:
@@ -106,7 +106,7 @@ class Summariser:
         exposure = {m.label for m in self.metrics if m.family.name in EXPOSURE}
         models = list(dict.fromkeys(score.model for score in by_fold))
         estimator = replace(self._estimator(), models=models)
-        scores = estimator.scores(per_user(), by_fold=False, cluster="user_id")
+        scores = estimator.scores(per_user().drop("fold"), cluster="user_id")
         scores += mean_over_folds(score for score in by_fold if score.metric in exposure)
         return with_spread(finish(scores, estimator, self._labels, [None]), by_fold)
 
