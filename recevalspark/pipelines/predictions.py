@@ -5,7 +5,7 @@ from pyspark.sql import functions as F
 from recevalspark.config.offline import Predictions as Settings
 from recevalspark.frames import has
 from recevalspark.metrics.estimates import undefined
-from recevalspark.metrics.predictions import Predictions, evaluate_predictions
+from recevalspark.metrics.predictions import Predictions, evaluate_predictions, is_ranking
 from recevalspark.metrics.results import with_spread
 from recevalspark.pipelines import daily
 from recevalspark.pipelines.context import Outcome, Run, counts_of
@@ -36,20 +36,21 @@ def predictions(run: Run) -> Outcome:
                 counts += counts_of("predictions", log.counts(Span(day, day)), str(day))
             tables = ledger.daily_tables(batch, days, scores, result.points, counts)
             if batch.last == days.last:
-                pooled = result.scores if batch == days else _pooled(settings, log, days, scores)
+                by_day = daily.scores_by_day(run, days, batch, scores)
+                pooled = result.scores if batch == days else _pooled(settings, log, days, by_day)
                 tables[days.last] |= daily.periods(pooled, days.first)
         run.publish(tables)
     return daily.published_outcome(run, days, pooled)
 
 
-def _pooled(settings: Settings, log: EventLog, days: Span, latest: list[Score]) -> list[Score]:
+def _pooled(settings: Settings, log: EventLog, days: Span, by_day: list[Score]) -> list[Score]:
     """Areas cannot be pooled from parts, so the days of several batches are scored again as one."""
     # A model column may name other models on a reopened day than on the day asked for.
     if len(days) == 1 and not has(log.rows(), "model"):
-        own = [score for score in latest if score.fold == str(days.last)]
-        return with_spread(own, own)
-    with _evaluate(settings, log, days) as whole:
-        return whole.scores
+        return with_spread(by_day, by_day)
+    # Only a ranking needs to know the day of a row.
+    with _evaluate(settings, log, days, any(map(is_ranking, settings.parsed))) as whole:
+        return with_spread(whole.scores, by_day)
 
 
 def _ready_log(run: Run, settings: Settings, late: int) -> tuple[EventLog, Span]:
@@ -74,9 +75,10 @@ def _ready_log(run: Run, settings: Settings, late: int) -> tuple[EventLog, Span]
     return log, Span(day, day)
 
 
-def _evaluate(settings: Settings, log: EventLog, days: Span) -> Predictions:
+def _evaluate(settings: Settings, log: EventLog, days: Span, by_day: bool = True) -> Predictions:
+    rows, day = log.rows(days).drop("fold"), F.col("day") if log.dated else F.lit(days.last)
     return evaluate_predictions(
-        log.rows(days).withColumn("fold", F.col("day") if log.dated else F.lit(days.last)),
+        rows.withColumn("fold", day) if by_day else rows,
         settings.metrics,
         scores={name: f"_score{i}" for i, name in enumerate(settings.score_columns)},
         threshold=settings.threshold,

@@ -63,10 +63,9 @@ def replay(run: Run) -> Outcome:
 
 def _pooled(run: Run, last: Scored, batch: Span, days: Span) -> list[Score]:
     """All the run's days together. Those of earlier batches are read back from their tables."""
-    earlier = [day for day in days if day not in batch]
-    scores = [score for score in last.scores if str(score.fold) >= str(days.first)]
-    scores += [score for day in earlier for score in run.published.rows(run.job, "metrics", day)]
-    users = [last.per_user]
-    if earlier:
-        users.append(read_days(run.spark, run.published, run.job, "per_user", earlier))
-    return last.ranking.summariser.pooled(lambda: union(users), scores)
+    scores = daily.scores_by_day(run, days, batch, last.scores)
+    users = last.ranking.per_user
+    if earlier := [day for day in days if day not in batch]:
+        published = read_days(run.spark, run.published, run.job, "per_user", earlier)
+        users = union([last.per_user, published])
+    return last.ranking.summariser.pooled(lambda: users, scores)
