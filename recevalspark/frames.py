@@ -8,7 +8,7 @@ from functools import reduce
 from typing import Any
 from uuid import uuid4
 
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame, Row, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
@@ -61,6 +61,11 @@ def has(frame: DataFrame, name: str) -> bool:
 def fold_as_text(frame: DataFrame) -> Column:
     """The fold as records name it, which is null where the frame has none."""
     return (F.col("fold") if has(frame, "fold") else F.lit(None)).cast("string").alias("fold")
+
+
+def collect_by_fold(totals: DataFrame) -> list[Row]:
+    """Only now is the fold made text, which would be dear on every row before."""
+    return totals.withColumn("fold", fold_as_text(totals)).collect()
 
 
 def require(frame: DataFrame, names: Iterable[str], what: str) -> None:

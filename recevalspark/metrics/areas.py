@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pyspark.sql import Column, DataFrame, Row, Window
 from pyspark.sql import functions as F
 
-from recevalspark.frames import doubles
+from recevalspark.frames import collect_by_fold, doubles
 from recevalspark.metrics.names import Registry
 from recevalspark.records import EVERYBODY
 
@@ -78,10 +78,11 @@ def sweeps(
     tp, fp = F.col("tp"), F.col("fp")
     # One key is sorted by radix. The window's own slow sort then finds each cell in order.
     in_order = rows.repartition(*cell).sortWithinPartitions(F.desc("score"))
+    same_cell = [F.expr("range = _range"), *(F.expr(f"{name} <=> _{name}") for name in groups)]
     # An inner join would test `range` for null at the scan, with its search spelled out 2^n times.
     swept = (
         _with_running_totals(in_order, cell)
-        .join(_range_offsets(rows, groups), cell, "left")
+        .join(_range_offsets(rows, groups), same_cell, "left")
         .withColumns({"tp": tp + F.col("tp_above"), "fp": fp + F.col("fp_above")})
     )
     along = F.coalesce(F.try_divide(tp, "all_pos") + F.try_divide(fp, "all_neg"), F.lit(0.0))
@@ -96,8 +97,7 @@ def sweeps(
         F.max(fp).alias("fp"),
     )
     found = defaultdict(list)
-    named = sums.withColumns({name: F.col(name).cast("string") for name in groups})
-    for row in sorted(named.collect(), key=lambda row: row.stretch):
+    for row in sorted(collect_by_fold(sums), key=lambda row: row.stretch):
         found[tuple(row[name] for name in groups)].append(row)
     return {group: Sweep(stretches) for group, stretches in found.items()}
 
@@ -159,8 +159,7 @@ def _range_offsets(rows: DataFrame, groups: Sequence[str]) -> DataFrame:
     above = group.rowsBetween(Window.unboundedPreceding, -1)
     whole = group.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
     return totals.select(
-        "range",
-        *groups,
+        *(F.col(name).alias(f"_{name}") for name in ["range", *groups]),
         F.coalesce(F.sum("pos").over(above), F.lit(0.0)).alias("tp_above"),
         F.coalesce(F.sum("neg").over(above), F.lit(0.0)).alias("fp_above"),
         F.sum("pos").over(whole).alias("all_pos"),

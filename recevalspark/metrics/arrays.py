@@ -6,7 +6,6 @@ from pyspark.sql import types as T
 
 from recevalspark import limits
 from recevalspark.frames import has, is_whole, quoted, types
-from recevalspark.metrics.heap import best_by_heap
 from recevalspark.sources.ids import tie_order
 
 FAULTS = (
@@ -40,9 +39,7 @@ def listed_users(lists: DataFrame, keys: list[str]) -> DataFrame:
     return lists.where(has_item).select(quoted(keys)).distinct()
 
 
-def as_arrays(
-    lists: DataFrame, keys: list[str], depth: int | None, heap: bool = False
-) -> DataFrame:
+def as_arrays(lists: DataFrame, keys: list[str], depth: int | None) -> DataFrame:
     """The keys, `items` down to `depth`, and `fault`. A slot with no item holds a null."""
     if has(lists, "items"):
         arrays = lists.select(*quoted(keys), top("items", depth).alias("items"))
@@ -56,8 +53,6 @@ def as_arrays(
             )
         )
     rows = lists.where(F.col("item_id").isNotNull())
-    if heap and depth:
-        return best_by_heap(rows, keys, depth)
     ranked = (
         _checked_ranks(rows, depth) if has(rows, "rank") else _ranks_by_score(rows, keys, depth)
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from recevalspark.frames import position_in, present, quoted, require, types
+from recevalspark.frames import collect_by_fold, position_in, present, quoted, require, types
 from recevalspark.metrics.names import Metric, Registry
 from recevalspark.metrics.segments import in_segments
 from recevalspark.records import Score
@@ -141,8 +141,8 @@ class Catalogue:
         columns = [F.col(name) for name in ("shown", "items", "below", "catalogue")]
         values = [metric.family.formula(*columns).alias(metric.column) for metric in metrics]
         return [
-            Score(str(row.fold) if fold else None, row.model, row.segment, m.label, row[m.column])
-            for row in ranked.groupBy(group).agg(*values).collect()
+            Score(row.fold, row.model, row.segment, m.label, row[m.column])
+            for row in collect_by_fold(ranked.groupBy(group).agg(*values))
             for m in metrics
             if m.k == row.k
         ]

@@ -3,7 +3,7 @@
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from recevalspark.frames import fold_as_text, present
+from recevalspark.frames import collect_by_fold, present
 from recevalspark.metrics.areas import Sweep
 from recevalspark.records import Point
 
@@ -37,10 +37,9 @@ def calibration_curves(rows: DataFrame) -> list[Point]:
             (F.sum(F.col("score") * F.col("weight")) / weight).alias("x"),
             (F.sum(F.col("label") * F.col("weight")) / weight).alias("y"),
         )
-        .withColumn("fold", fold_as_text(rows))
     )
     points: list[Point] = []
-    for row in sorted(bins.collect(), key=lambda row: (row.fold or "", row.model, row.bin)):
+    for row in sorted(collect_by_fold(bins), key=lambda row: (row.fold or "", row.model, row.bin)):
         goes_on = points and (points[-1].fold, points[-1].model) == (row.fold, row.model)
         index = points[-1].point + 1 if goes_on else 1
         points.append(Point(row.fold, row.model, "calibration", index, row.threshold, row.x, row.y))

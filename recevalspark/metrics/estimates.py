@@ -13,9 +13,9 @@ from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
 
 from recevalspark.errors import InputError, suggestion
-from recevalspark.frames import fold_as_text, has, present
+from recevalspark.frames import collect_by_fold, has
 from recevalspark.metrics.moments import moment_columns, read_moments
-from recevalspark.metrics.segments import GROUPS, in_segments, single_values
+from recevalspark.metrics.segments import group_keys, in_segments
 from recevalspark.records import EVERYBODY, Score
 from recevalspark.stats.inference import holm, t_interval, t_test, wilson_interval
 from recevalspark.stats.moments import Moments, Statistic
@@ -54,8 +54,7 @@ class Estimator:
         if not self.terms:
             return []
         rows = rows if has(rows, "segment") else in_segments(rows, self.segments)
-        fixed = single_values(self.models, self.segments)
-        groups = [name for name in present(rows, GROUPS) if name not in fixed]
+        groups, fixed = group_keys(rows, self.models, self.segments)
         parts = [[f"double({t.numerator})", f"double({t.denominator})"] for t in self.terms]
         if self.compares:
             rows = self._beside_baseline(rows)
@@ -79,10 +78,9 @@ class Estimator:
             .where(" OR ".join(f"{name} != 0" for name in variables))
             .groupBy("term", *groups)
             .agg(*moment_columns(variables, weight), absent)
-            .withColumns(fixed)
+            .select("*", *fixed)
         )
-        named = found.withColumn("fold", fold_as_text(found))
-        return [self._score(row) for row in named.collect() if row.absent < row.units]
+        return [self._score(row) for row in collect_by_fold(found) if row.absent < row.units]
 
     def _beside_baseline(self, rows: DataFrame) -> DataFrame:
         """Copy the baseline's rows to every model."""

@@ -18,7 +18,9 @@ UNSETTLED = -1
 
 _SPARE = 2
 _SAMPLE, _FEW_TIES = 1000, 10
-_COSTLY_STEP = re.compile("Exchange|Python|Pandas|Arrow|UDF|RDD|JDBC")
+_COSTLY_STEP = re.compile(
+    r"^[\W\d]*(\w*(Exchange|Python|Pandas|Arrow)|Scan (ExistingRDD|JDBC))|UDF\(", re.MULTILINE
+)
 
 
 def suits_heap(lists: DataFrame) -> bool:
@@ -26,7 +28,8 @@ def suits_heap(lists: DataFrame) -> bool:
     version = tuple(map(int, lists.sparkSession.version.split(".")[:2]))
     if version < (4, 2) or not has(lists, "score"):
         return False
-    scores = lists.select("score")
+    # `sql` drops its view of the frame, which would uncache the user's own if the two were equal.
+    scores = lists.selectExpr("nanvl(double(score), NULL)")
     plan = lists.sparkSession.sql("EXPLAIN SELECT * FROM {scores}", scores=scores).collect()[0][0]
     if _COSTLY_STEP.search(plan.partition("InMemoryTableScan")[0]):
         return False
@@ -40,7 +43,7 @@ def best_by_heap(rows: DataFrame, keys: list[str], depth: int) -> DataFrame:
     score = F.col("score").cast("double")
     usable = F.least(0 - score, F.lit(sys.float_info.max))
     cost = F.when(score <= float("inf"), usable).otherwise(float("inf"))
-    costed = rows.select(*quoted(keys), "item_id", cost.alias("cost"))
+    costed = rows.where("item_id IS NOT NULL").select(*quoted(keys), "item_id", cost.alias("cost"))
     size = depth + _SPARE
     best = costed.groupBy(quoted(keys)).agg(
         F.expr(f"min_by(item_id, cost, {size}) AS items"),

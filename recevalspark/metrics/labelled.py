@@ -6,9 +6,9 @@ from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
 from recevalspark.errors import InputError
-from recevalspark.frames import fold_as_text, has, present, quoted, require, types
+from recevalspark.frames import collect_by_fold, has, present, quoted, require, types
 from recevalspark.metrics.names import Metric
-from recevalspark.metrics.segments import GROUPS, as_text, in_segments, single_values
+from recevalspark.metrics.segments import as_text, group_keys, in_segments
 from recevalspark.sources.ids import IDS, complain_about, rows_without, with_ids
 from recevalspark.sources.values import number
 
@@ -69,11 +69,10 @@ def census(rows: DataFrame, models: Sequence[str], segments: Sequence[str]) -> l
         tests[check] = f"{name} IS NULL" if has(rows, name) else "false"
     # Unlike `count_if`, a filter leaves the count alone for all the usual rows.
     checks = [F.expr(f"count(*) FILTER (WHERE {sql}) AS {name}") for name, sql in tests.items()]
-    fixed = single_values(models, segments)
     rows = in_segments(rows, segments)
-    groups = [name for name in present(rows, GROUPS) if name not in fixed]
+    groups, fixed = group_keys(rows, models, segments)
     counts = rows.groupBy(groups).agg(F.count("*").alias("rows"), *checks).where("rows > 0")
-    return counts.withColumns(fixed | {"fold": fold_as_text(counts)}).collect()
+    return collect_by_fold(counts.select("*", *fixed))
 
 
 def refuse_unusable(overall: Sequence[Row], metrics: Sequence[Metric]) -> None:

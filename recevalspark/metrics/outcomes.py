@@ -13,7 +13,7 @@ from pyspark.sql import functions as F
 
 from recevalspark.frames import has, position_in, present, quoted, union
 from recevalspark.metrics.arrays import DISTINCT_ITEMS, HAS_ITEM, as_arrays, listed_users, top
-from recevalspark.metrics.heap import suits_heap
+from recevalspark.metrics.heap import best_by_heap, suits_heap
 from recevalspark.metrics.hits import HitColumns
 from recevalspark.metrics.seen import seen_sets, without_seen
 from recevalspark.metrics.slots import probably_among
@@ -144,7 +144,9 @@ class OutcomePlan:
             lists = probably_among(lists, self._shuffled(), on)
         if self.seen and not self._closes_up(source):
             lists = self.seen.unseen(lists, on)
-        return as_arrays(lists, on, depth, self.allows_heap and suits_heap(source.frame))
+        if depth and self.allows_heap and suits_heap(source.frame):
+            return best_by_heap(lists, on, depth)
+        return as_arrays(lists, on, depth)
 
     def _located(self, rows: DataFrame, sources: Iterable[_Source]) -> DataFrame:
         """Give these lists the `position` of the row's item. Their items need travel no further."""

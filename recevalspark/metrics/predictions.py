@@ -189,10 +189,8 @@ class Predictions(Result):
         scores = []
         for metric in self._of(GROUPED):
             rows = self._grouped("user_id")
-            fixed = segmenting.single_values(self.models, self._options.segments)
-            users = metric.family.formula(
-                rows, [n for n in present(rows, GROUPS) if n not in fixed]
-            )
+            groups, _ = segmenting.group_keys(rows, self.models, self._options.segments)
+            users = metric.family.formula(rows, groups)
             term = Term(metric.label, "auc * weight", "weight", counts_units=True)
             scores += replace(self._estimator, terms=[term]).scores(users, "user_id")
         return scores

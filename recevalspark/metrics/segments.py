@@ -7,7 +7,7 @@ from pyspark.sql import functions as F
 
 from recevalspark import limits
 from recevalspark.errors import InputError
-from recevalspark.frames import col, quoted, require
+from recevalspark.frames import col, present, quoted, require
 from recevalspark.records import EVERYBODY
 from recevalspark.sources.days import event_order
 
@@ -55,10 +55,14 @@ def in_segments(frame: DataFrame, names: Sequence[str]) -> DataFrame:
     )
 
 
-def single_values(models: Sequence[str], segments: Sequence[str]) -> dict[str, Column]:
-    """The groups that have only one value. As keys, Spark would still hash them on every row."""
-    model = {"model": F.lit(models[0])} if len(models) == 1 else {}
-    return model if segments else model | {"segment": F.lit(EVERYBODY)}
+def group_keys(
+    rows: DataFrame, models: Sequence[str], segments: Sequence[str]
+) -> tuple[list[str], list[Column]]:
+    """The groups that may vary, and the others' values. Spark would hash those on every row."""
+    fixed = {"model": models[0]} if len(models) == 1 else {}
+    fixed |= {} if segments else {"segment": EVERYBODY}
+    keys = [name for name in present(rows, GROUPS) if name not in fixed]
+    return keys, [F.lit(value).alias(name) for name, value in fixed.items()]
 
 
 def first_values(events: DataFrame, keys: Sequence[str], names: Sequence[str]) -> DataFrame:

@@ -8,7 +8,7 @@ from itertools import accumulate
 from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
 
-from recevalspark.frames import fold_as_text, has, present
+from recevalspark.frames import collect_by_fold, fold_as_text, has, present
 from recevalspark.metrics.accuracy import ACCURACY
 from recevalspark.metrics.catalogue import EXPOSURE, PER_LIST
 from recevalspark.metrics.estimates import Estimator, Term, finish
@@ -113,16 +113,15 @@ class Summariser:
 
 def precision_recall_by_k(patterns: DataFrame, tally: Tally, depth: int | None) -> list[Point]:
     """Mean recall (x) and precision (y) at each k, from the hits at each position."""
-    fold = present(patterns, ["fold"])
     hits = (
         patterns.withColumn("position", F.explode("positions"))
         .where(F.col("position") <= (depth or 100))
-        .groupBy(*fold, "model", "position")
+        .groupBy(*present(patterns, ["fold"]), "model", "position")
         .agg(F.sum("weight").alias("hits"), F.expr("sum(weight / n_relevant) AS recall"))
     )
     found: dict[tuple[str | None, str], dict[int, Row]] = defaultdict(dict)
-    for row in hits.collect():
-        found[str(row.fold) if fold else None, row.model][row.position] = row
+    for row in collect_by_fold(hits):
+        found[row.fold, row.model][row.position] = row
     points = []
     for group in tally.overall:
         at = found[group.fold, group.model]

@@ -64,7 +64,7 @@ def replay(run: Run) -> Outcome:
 def _pooled(run: Run, last: Scored, batch: Span, days: Span) -> list[Score]:
     """All the run's days together. Those of earlier batches are read back from their tables."""
     scores = daily.scores_by_day(run, days, batch, last.scores)
-    users = last.ranking.per_user
+    users = last.ranking.per_user  # its ids are not yet text, and group more quickly
     if earlier := [day for day in days if day not in batch]:
         published = read_days(run.spark, run.published, run.job, "per_user", earlier)
         users = union([last.per_user, published])

@@ -32,8 +32,10 @@ class Caster:
         value, complain = col(name), self._complaint(sql)
         time_format = self.source.time_format
         try:
+            if name == "rank" and isinstance(kind, T.IntegralType):
+                return value  # so that the filter on ranks reaches the file
             if is_number or name in _NUMBERS:
-                return value if _is_whole(name, kind) else values.number(name, kind, complain)
+                return values.number(name, kind, complain)
             if name in TIMES:
                 return values.instant(name, kind, time_format, self.calendar, complain)
             if name == "day":
@@ -80,8 +82,3 @@ class Caster:
             return F.when(F.col(KEPT), refuse(*parts))
 
         return complain
-
-
-def _is_whole(name: str, kind: T.DataType) -> bool:
-    """A filter on whole ranks reaches the file."""
-    return name == "rank" and isinstance(kind, T.IntegralType)

@@ -84,3 +84,18 @@ def backfill(bench: Bench) -> None:
     )
     sides = {f"{days} days": _popular(bench, log, 30, days) for days in (30, 365)}
     _alone(bench, "Backfill of 10,000 events a day", sides)
+    sides = {f"{days} days": _predictions(bench, log, days) for days in (30, 365)}
+    _alone(bench, "Backfill of 10,000 predictions a day", sides)
+
+
+def _predictions(bench: Bench, log: str, days: int) -> Callable[[], object]:
+    body = f"""
+    [predictions]
+    path = "{log}"
+    partition = {{ column = "dt" }}
+    columns.score = "{data.chance("user_id", "timestamp")}"
+    columns.label = "item_id % 10 = 0"
+    start = {FIRST}
+    end = {FIRST + timedelta(days - 1)}
+    """
+    return partial(rs.run, "predictions", bench.config(f"predictions-{days}", body))

@@ -35,10 +35,16 @@ def _on_a_log(bench: Bench, events: int) -> dict[str, Case]:
         f"text-log-{events}",
         lambda: data.with_ids(bench.spark.read.parquet(log), "md5(string({}))"),
     )
+    with_text_times = bench.data(
+        f"iso-log-{events}",
+        lambda: bench.spark.read.parquet(log).withColumn("timestamp", F.expr("string(timestamp)")),
+    )
     early, late = (f"{{path='{log}', where='day(timestamp) {sign} 26'}}" for sign in ("<", ">="))
     overrides = {
         "from CSV": f"interactions={{path='{log}.csv', format='csv'}}",
         "UUID-like ids": f"interactions.path='{with_text}'",
+        "times as text": f"interactions.path='{with_text_times}'",
+        "in a time zone": "timezone=America/New_York",
         "given": f"split={{method='given', train={early}, test={late}}}",
         "python": "models.a={kind='python', function='benchmarks.jobs:latest_items'}",
     }

@@ -177,3 +177,13 @@ def test_bunched_scores_never_fill_one_window(spark, monkeypatch, score):
         {"roc_auc": expected}, abs=1e-9
     )
     assert max(sizes) < 20_000 / 5
+
+
+def test_folds_of_any_type_and_a_null_fold_are_scored_under_one_name(spark):
+    scored = [(True, 0.9, 0.1), (False, 0.1, 0.9), (None, 0.5, 0.5)]
+    rows = [(fold, 1, label, own[1 - label]) for fold, *own in scored for label in (0, 1)]
+    table = frame(spark, "fold boolean, user_id int, label int, score double", rows)
+    result = rs.evaluate_predictions(table, "roc_auc")
+    assert {s.fold: s.value for s in result.fold_scores} == {"true": 1, "false": 0, None: 0.5}
+    with rs.evaluate_predictions(table.dropna(), "hr@1") as ranked:
+        assert {p.fold: p.y for p in ranked.points if p.curve == "top_k"} == {"true": 1, "false": 0}

@@ -146,6 +146,9 @@ def test_predictions_by_day_model_and_segment(project):
     baseline = "旧 model"
     batch_days = 2
     """
+    plain = project.run(
+        "predictions", body, start=march(2), end=march(4), set=["predictions.metrics=['roc_auc']"]
+    )
     project.run("predictions", body, start=march(2), end=march(4))
 
     def auc(days):
@@ -158,6 +161,11 @@ def test_predictions_by_day_model_and_segment(project):
         auc([4]),
     ]
     assert [row["value"] for row in project.table("predictions", "periods", where)] == [auc([2, 4])]
+    [pooled] = [
+        score for score in plain.scores if (score.model, score.segment) == ("new", "shop=1")
+    ]
+    assert (pooled.value, pooled.folds) == (auc([2, 4]), 2)
+    assert pooled.fold_mean == approx((auc([2]).expected + auc([4]).expected) / 2)
     assert {row["n"] for row in project.table("predictions", "metrics", f"day = '{march(3)}'")} == {
         0
     }

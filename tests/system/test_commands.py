@@ -74,7 +74,7 @@ from pyspark.sql import SparkSession
 builder = SparkSession.builder.remote("local[2]").config("spark.connect.grpc.binding.address", "127.0.0.1")
 spark = builder.config("spark.ui.enabled", "false").config("spark.sql.shuffle.partitions", 2).getOrCreate()
 rows = spark.range(40).selectExpr("id div 4 user_id", "id % 4 item_id", "id % 4 / 4 score", "int(id % 4 = 2) label")
-with rs.evaluate_ranking(rows, rows.where("label = 1"), ["mrr@2"]) as ranking:
+with rs.evaluate_ranking({"a": rows, "b": rows}, rows.where("label = 1").selectExpr("*", "1 shop"), "mrr@2", segments=["shop"]) as ranking:
     print("FOUND", ranking.summary.first().value, ranking.per_user.count())
 print("FOUND", round(rs.evaluate_predictions(rows, ["roc_auc"]).summary.first().value, 3))
 print("FOUND", sum(fold.test.count() for fold in rs.KFold(2).split(rows)))
@@ -88,7 +88,7 @@ def test_the_library_through_spark_connect(shell):
     pytest.importorskip("grpc", reason="install pyspark[connect]")
     output = shell.call(sys.executable, "-c", CONNECT)
     found = [line.split("FOUND ")[1] for line in output.splitlines() if "FOUND " in line]
-    assert found == ["0.5 10", "0.667", "40", "0.5", "pyspark.sql.connect.dataframe"]
+    assert found == ["0.5 20", "0.667", "40", "0.5", "pyspark.sql.connect.dataframe"]
 
 
 def test_old_java_gets_the_command_that_installs_a_newer_one(shell):
