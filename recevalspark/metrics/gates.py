@@ -110,7 +110,7 @@ class Evidence:
 
     def _against_baseline(self, score: Score, name: str, margin: float) -> Finding:
         if score.diff is None or score.baseline_value is None:
-            return FAIL, f"{name} cannot be compared: the baseline's value is missing"
+            return FAIL, f"{name} cannot be compared: the baseline has no value for the same days"
         bounds = _interval(score.diff, score.diff_low, score.diff_high)
         evidence = (
             f"{name} {score.value:.4g} against {score.baseline_value:.4g} for {score.baseline} "

@@ -10,7 +10,14 @@ from typing import Self
 from pyspark.sql import DataFrame, SparkSession
 
 from recevalspark.frames import to_frame
-from recevalspark.records import COMPARISON_COLUMNS, SUMMARY_COLUMNS, Count, Point, Score
+from recevalspark.records import (
+    COMPARISON_COLUMNS,
+    DIFFERENCE_COLUMNS,
+    SUMMARY_COLUMNS,
+    Count,
+    Point,
+    Score,
+)
 
 
 class Result(ABC):
@@ -64,17 +71,26 @@ class Result(ABC):
 
 
 def with_spread(pooled: Sequence[Score], by_fold: Iterable[Score]) -> list[Score]:
-    """Add the plain mean and the standard deviation of the folds' own values."""
-    values = defaultdict(list)
+    """Add the plain mean and the standard deviation of the folds' own values.
+
+    A model with other folds than the baseline's loses its comparison, which would compare days.
+    """
+    values, active = defaultdict(list), defaultdict(set)
     for score in by_fold:
         if score.value is not None:
             values[score.model, score.segment, score.metric].append(score.value)
+        if score.n:
+            active[score.model].add(score.fold)
     result = []
     for score in pooled:
         folds = values[score.model, score.segment, score.metric]
         mean = fmean(folds) if folds else None
         spread = stdev(folds) if len(folds) > 1 else None
-        result.append(replace(score, fold=None, folds=len(folds), fold_mean=mean, fold_std=spread))
+        own = replace(score, fold=None, folds=len(folds), fold_mean=mean, fold_std=spread)
+        if own.baseline and active[own.model] != active[own.baseline]:
+            for name in DIFFERENCE_COLUMNS[1:]:
+                setattr(own, name, None)
+        result.append(own)
     return result
 
 

@@ -187,3 +187,17 @@ def test_folds_of_any_type_and_a_null_fold_are_scored_under_one_name(spark):
     assert {s.fold: s.value for s in result.fold_scores} == {"true": 1, "false": 0, None: 0.5}
     with rs.evaluate_predictions(table.dropna(), "hr@1") as ranked:
         assert {p.fold: p.y for p in ranked.points if p.curve == "top_k"} == {"true": 1, "false": 0}
+
+
+def test_a_model_with_other_days_than_the_baseline_is_compared_only_by_day(spark):
+    """The errors are 1 on the first day and 0 on the second, which is the only day of `late`."""
+    days = {"old": (1, 2), "same": (1, 2), "late": (2,)}
+    rows = [(model, day, 2 - day, 0) for model, own in days.items() for day in own]
+    table = frame(spark, "model string, fold int, score double, label double", rows)
+    result = rs.evaluate_predictions(table, "mae", baseline="old")
+    assert {s.model: (s.value, s.diff) for s in result.scores} == {
+        "old": (0.5, None),
+        "same": (0.5, 0),
+        "late": (0, None),
+    }
+    assert [s.diff for s in result.fold_scores if s.model == "late"] == [None, 0]
