@@ -16,13 +16,12 @@ MISSING_IDS = {rows_without(name): name for name in IDS}
 
 
 def standard_rows(
-    frame: DataFrame, scores: Mapping[str, str], segments: Sequence[str]
+    frame: DataFrame, scores: Mapping[str, str], segments: Sequence[str], is_long: bool
 ) -> DataFrame:
     """A row for each model's prediction. `_row` says which input row it came from.
 
-    Without `scores`, the `model` column says whose each `score` is.
+    Where `is_long`, the `model` column says whose each score is.
     """
-    is_long, scores = not scores, scores or {"model": "score"}
     require(frame, ["label", *scores.values()], "The predictions table")
     kinds = types(frame)
 

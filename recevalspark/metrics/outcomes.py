@@ -104,11 +104,12 @@ class OutcomePlan:
         if self.seen and self.seen.shares_pairs:
             return events.repartition("user_id", "item_id")
         # Where no join needs the fold, a user's folds stay together, which makes pooling cheap.
-        return events.repartition(*quoted(self.keys[:1] if all_shared else self.keys))
+        keys = self.keys[:1] if all_shared and not self.seen else self.keys
+        return events.repartition(*quoted(keys))
 
     def _relevant(self, all_shared: bool) -> DataFrame:
         """A row for each user's distinct relevant items that they have not seen."""
-        pairs = self._shuffled(all_shared and not self.seen).groupBy(*quoted(self.keys), "item_id")
+        pairs = self._shuffled(all_shared).groupBy(*quoted(self.keys), "item_id")
         rows = pairs.agg(F.max("grade").alias("grade"))
         return self.seen.unseen(rows, self.keys) if self.seen and self.seen.shares_pairs else rows
 

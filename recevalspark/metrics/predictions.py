@@ -20,7 +20,6 @@ from recevalspark.metrics.names import Metric, parse
 from recevalspark.metrics.pointwise import POINTWISE, Prediction
 from recevalspark.metrics.ranking import Ranking, evaluate_ranking
 from recevalspark.metrics.results import Result, with_spread
-from recevalspark.metrics.segments import GROUPS
 from recevalspark.records import EVERYBODY, Count, Point, Score
 
 OVER_ROWS = ChainMap(POINTWISE, AREAS, GROUPED)
@@ -52,16 +51,16 @@ def evaluate_predictions(
     segmenting.check_names(segments)
     names = [scores] if isinstance(scores, str) else scores
     columns = dict(names) if isinstance(names, Mapping) else {name: name for name in names}
-    if not (columns or has(frame, "model")):
-        columns = {"model": "score"}
+    is_long = not columns and has(frame, "model")
+    columns = columns or {"model": "score"}
     for metric in wanted:
         if metric.needs("users") or is_ranking(metric):
             require(frame, ["user_id", unit], f"{metric.label} groups rows, but the table")
     with refusals():
-        rows = standard_rows(frame, columns, segments)
+        rows = standard_rows(frame, columns, segments, is_long)
         segmenting.check_sizes(rows, segments)
         options = _Options(wanted, threshold, baseline, segments, unit, min_relevance, curve_points)
-        return Predictions(rows, list(columns), options)
+        return Predictions(rows, [] if is_long else list(columns), options)
 
 
 @dataclass(frozen=True)
@@ -167,12 +166,12 @@ class Predictions(Result):
 
     def _grouped(self, *extra: str) -> DataFrame:
         rows = segmenting.in_segments(self._rows, self._options.segments)
-        return rows.select(*present(rows, GROUPS), *extra, "score", "label", "weight")
+        return rows.select(*present(rows, segmenting.GROUPS), *extra, "score", "label", "weight")
 
     @cached_property
     def _sweeps(self) -> dict[tuple[str | None, str, str], Sweep]:
         """Only the columns that tell groups apart travel with the rows."""
-        keys = [name for name in GROUPS if len({row[name] for row in self._census}) > 1]
+        keys = [key for key in segmenting.GROUPS if len({row[key] for row in self._census}) > 1]
         size = sum(row.rows for row in self._census)
         found = sweeps(self._grouped(), keys, size, self._options.curve_points) if size else {}
         groups = {tuple(row[name] for name in keys): row for row in self._census}
