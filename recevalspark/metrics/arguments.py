@@ -60,7 +60,7 @@ class Frames:
             {name: _changed(lists, align) for name, lists in models.items()},
             {name: _changed(lists, align) for name, lists in spares.items()},
             align(truth),
-            training and replace(training, rows=align(training.rows)),
+            training and training.changed(align),
         )
 
 

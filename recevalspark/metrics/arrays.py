@@ -19,7 +19,6 @@ FAULTS = (
 """What is wrong with a list, by the number in its `fault` column."""
 
 HAS_ITEM = "array_max(items) IS NOT NULL"
-DISTINCT_ITEMS = "array_size(array_except(items, array(NULL)))"
 
 _COPIES, _BAD_RANK, _SAME_RANK = range(3)
 _DEEPEST_PIVOT = 50
@@ -31,6 +30,10 @@ def is_bad(score: Column) -> Column:
 
 def top(items: str, depth: int | None) -> Column:
     return F.expr(items if depth is None else f"slice({items}, 1, {depth})")
+
+
+def count_distinct(items: str) -> str:
+    return f"array_size(array_except({items}, array(NULL)))"
 
 
 def listed_users(lists: DataFrame, keys: list[str]) -> DataFrame:
@@ -99,12 +102,16 @@ def _pivoted(ranked: DataFrame, keys: list[str], depth: int) -> DataFrame:
 
 
 def _collected(ranked: DataFrame, keys: list[str]) -> DataFrame:
-    entries = F.sort_array(F.collect_list(F.struct("rank", "item_id")))
-    lists = ranked.groupBy(quoted(keys)).agg(entries.alias("entries"))
-    lists = lists.selectExpr(*quoted(keys), "entries.rank AS ranks", "entries.item_id AS items")
+    """Rows mostly come in rank order, and then need no structs and no sort."""
+    is_dense = F.col("ranks") == F.sequence(F.lit(1), F.size("ranks"))
+    lists = (
+        ranked.groupBy(quoted(keys))
+        .agg(F.collect_list("rank").alias("ranks"), F.collect_list("item_id").alias("items"))
+        .withColumn("_sorted", F.when(~is_dense, F.sort_array(F.arrays_zip("ranks", "items"))))
+        .withColumns({name: F.coalesce(f"_sorted.{name}", name) for name in ("ranks", "items")})
+    )
     gap = "array_repeat(NULL, get(ranks, i) - coalesce(get(ranks, i - 1), 0) - 1)"
     with_gaps = F.expr(f"flatten(transform(items, (item, i) -> concat({gap}, array(item))))")
-    is_dense = F.col("ranks") == F.sequence(F.lit(1), F.size("ranks"))
     items = F.when(is_dense, F.col("items")).otherwise(with_gaps)
     fault = (
         F.when(is_dense, None)

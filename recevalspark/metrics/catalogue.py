@@ -10,8 +10,7 @@ from recevalspark.frames import collect_by_fold, position_in, present, quoted, r
 from recevalspark.metrics.names import Metric, Registry
 from recevalspark.metrics.segments import in_segments
 from recevalspark.records import Score
-from recevalspark.sources.ids import with_ids
-from recevalspark.splits.folds import Training
+from recevalspark.sources.ids import aligner, with_ids
 
 PER_LIST = Registry()
 """Formulas over the slots of one list, given which slots are within k."""
@@ -34,7 +33,7 @@ def average_popularity(top: Column, k: int) -> Column:
 @PER_LIST.define("overlap", "k", "baseline", good=0)
 def overlap(top: Column, k: int) -> Column:
     """The share of the list's top k that is in the baseline's top k for the same user."""
-    return F.avg(F.when(top, F.coalesce(F.col("baseline_position") <= k, F.lit(False)).cast("int")))
+    return F.avg(F.when(top, F.col("baseline_position").between(1, k).cast("int")))
 
 
 @PER_LIST.define("diversity", "k", "categories")
@@ -73,36 +72,29 @@ def gini(shown: Column, items: Column, below: Column, catalogue: Column) -> Colu
     return F.try_divide(weighted, F.max(catalogue) * F.sum(shown.cast("double") * items))
 
 
-def training_counts(training: Training, by: Sequence[str]) -> DataFrame:
-    return training.item_counts(by).withColumn("item_id", F.col("item_id").cast("string"))
-
-
 @dataclass(frozen=True)
 class Catalogue:
     keys: list[str]
     by: Sequence[str]
     counts: DataFrame | None
-    """From `training_counts`."""
+    """From `Training.item_counts`."""
     categories: DataFrame | None
     baseline: str | None
 
     def with_list_metrics(self, per_user: DataFrame, metrics: Sequence[Metric]) -> DataFrame:
-        slots = self._slots(per_user)
+        compares = any(metric.needs("baseline") for metric in metrics)
+        slots = self._slots_beside_baseline(per_user) if compares else self._slots(per_user)
         if any(metric.needs("train") for metric in metrics):
             counts = self.counts
             assert counts is not None
             scope = present(counts, self.keys)
             totals = counts.groupBy(quoted(scope)).agg(F.sum("count").alias("total"))
             slots = slots.join(totals, scope, "left") if scope else slots.crossJoin(totals)
-            slots = slots.join(counts, [*scope, "item_id"], "left")
+            slots = slots.join(counts, ["item_id", *scope], "left")
         if any(metric.needs("categories") for metric in metrics):
-            slots = slots.join(self._vectors(), "item_id", "left")
-        if any(metric.needs("baseline") for metric in metrics):
-            theirs = self._slots(per_user.where(F.col("model") == F.lit(self.baseline))).drop(
-                "model"
-            )
-            theirs = theirs.withColumnRenamed("position", "baseline_position")
-            slots = slots.join(theirs, [*self.keys, "item_id"], "left")
+            vectors = self._vectors()
+            align = aligner([slots, vectors])
+            slots = align(slots).join(align(vectors), "item_id", "left")
         values = [
             metric.family.formula(F.col("position") <= F.lit(metric.k), metric.k).alias(
                 metric.column
@@ -148,14 +140,23 @@ class Catalogue:
             if m.k == row.k
         ]
 
-    def _slots(self, per_user: DataFrame) -> DataFrame:
+    def _slots(self, per_user: DataFrame, *more: Column) -> DataFrame:
         """A row for each distinct listed item, at its first position."""
-        item = F.col("item_id")
+        item, position = F.col("item_id"), F.col("_slot") + 1
+        is_first = (F.col("repeats") == 0) | (position_in("items", item) == position)
         return (
-            per_user.withColumn("item_id", F.explode(F.array_distinct("items")))
-            .where(item.isNotNull())
-            .select(*quoted(self.keys), "model", item, position_in("items", item).alias("position"))
+            per_user.select("*", F.posexplode("items").alias("_slot", "item_id"))
+            .where(item.isNotNull() & is_first)
+            .select(*quoted(self.keys), "model", item, position.alias("position"), *more)
         )
+
+    def _slots_beside_baseline(self, per_user: DataFrame) -> DataFrame:
+        """Whole lists meet, which are far fewer than their slots. An unlisted item stands at 0."""
+        baseline = per_user.where(F.col("model") == F.lit(self.baseline))
+        theirs = baseline.select(*quoted(self.keys), F.col("items").alias("_theirs"))
+        position = F.coalesce(position_in("_theirs", F.col("item_id")), F.lit(0))
+        beside = per_user.join(theirs, self.keys, "left")
+        return self._slots(beside, position.alias("baseline_position"))
 
     def _vectors(self) -> DataFrame:
         """Each item as a unit vector over its categories, which may come as arrays or as rows."""
@@ -165,9 +166,7 @@ class Catalogue:
         if types(rows)["categories"].typeName() == "array":
             rows = rows.withColumn("categories", F.explode("categories"))
         names = F.collect_set(F.col("categories").cast("string"))
-        items = rows.groupBy(F.col("item_id").cast("string").alias("item_id")).agg(
-            names.alias("names")
-        )
+        items = rows.groupBy("item_id").agg(names.alias("names"))
         weight = (1 / F.sqrt(F.size("names"))).alias("weight")
         vector = F.transform("names", lambda name: F.struct(name.alias("category"), weight))
         return items.where(F.size("names") > 0).select("item_id", vector.alias("vector"))

@@ -12,7 +12,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from recevalspark.frames import has, position_in, present, quoted, union
-from recevalspark.metrics.arrays import DISTINCT_ITEMS, HAS_ITEM, as_arrays, listed_users, top
+from recevalspark.metrics.arrays import HAS_ITEM, as_arrays, count_distinct, listed_users, top
 from recevalspark.metrics.heap import Layout, best_by_heap
 from recevalspark.metrics.hits import HitColumns
 from recevalspark.metrics.seen import only_listed, seen_sets, without_seen
@@ -68,7 +68,7 @@ class OutcomePlan:
             if model in fallbacks
         }
         sources = [*own.values(), *spare.values()]
-        rows = self._relevant(all(source.is_shared for source in sources))
+        rows = self.relevant(all(source.is_shared for source in sources))
 
         if self.seen and (closing := list(filter(self._closes_up, sources))):
             # A list is closed up once for its user, before it meets each of their items.
@@ -110,7 +110,7 @@ class OutcomePlan:
         keys = self.keys[:1] if all_shared and not self.seen else self.keys
         return events.repartition(*quoted(keys))
 
-    def _relevant(self, all_shared: bool) -> DataFrame:
+    def relevant(self, all_shared: bool) -> DataFrame:
         """A row for each user's distinct relevant items that they have not seen."""
         pairs = self._shuffled(all_shared).groupBy(*quoted(self.keys), "item_id")
         rows = pairs.agg(F.max("grade").alias("grade"))
@@ -180,7 +180,7 @@ class OutcomePlan:
             f"coalesce(max({used}.repeats), 0) AS repeats",
             f"max({fault}) AS fault",
             f"max({fell_back}) AS fell_back",
-            *[f"cast(any_value({used}.items) AS array<string>) AS items"] * self.keep_items,
+            *[f"any_value({used}.items) AS items"] * self.keep_items,
         ]
         return F.struct(F.lit(model).alias("model"), *map(F.expr, fields))
 
@@ -192,7 +192,7 @@ def _described(arrays: DataFrame, source: _Source) -> DataFrame:
     entry = "struct(items, fault, _listed AS is_listed, length, length - _distinct AS repeats)"
     return (
         arrays.withColumn("items", top("items", source.depth))
-        .withColumn("_distinct", F.expr(size if source.is_shared else DISTINCT_ITEMS))
+        .withColumn("_distinct", F.expr(size if source.is_shared else count_distinct("items")))
         .withColumn("length", F.expr(length))
         .withColumn(source.name, F.expr(entry))
     )

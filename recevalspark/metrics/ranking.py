@@ -15,7 +15,7 @@ from recevalspark.metrics import segments as segmenting
 from recevalspark.metrics.accuracy import ACCURACY
 from recevalspark.metrics.arguments import Frames, Recs
 from recevalspark.metrics.arrays import FAULTS
-from recevalspark.metrics.catalogue import EXPOSURE, PER_LIST, Catalogue, training_counts
+from recevalspark.metrics.catalogue import EXPOSURE, PER_LIST, Catalogue
 from recevalspark.metrics.estimates import check_baseline
 from recevalspark.metrics.heap import UNSETTLED
 from recevalspark.metrics.hits import HitColumns
@@ -106,7 +106,7 @@ def evaluate_ranking(
         repeat = bool(by) or unit != "user_id"
         summariser = Summariser(wanted, list(frames.models), [*by, *described], baseline, repeat)
         counted = frames.training if any(metric.needs("train") for metric in wanted) else None
-        counts = training_counts(counted, by) if counted else None
+        counts = counted.item_counts(by) if counted else None
         catalogue = Catalogue(keys, by, counts, categories, baseline)
         return Ranking(outcomes, plan, frames, summariser, catalogue)
 
@@ -181,11 +181,11 @@ class Ranking(Result):
         if not (plan.seen and plan.seen.shares_pairs):
             return []
         sharing = [[model] for model in models] if plan.own_events else [models]
-        return [
-            count
-            for names in sharing
-            for count in lost_to_seen(plan.of(names[0]).events, plan.keys, names, self.tally)
-        ]
+        counts: list[Count] = []
+        for names in sharing:
+            pairs = replace(plan.of(names[0]), seen=None).relevant(all_shared=True)
+            counts += lost_to_seen(pairs, plan.keys, names, self.tally)
+        return counts
 
     def _keep(self, rows: DataFrame) -> DataFrame:
         kept = cached(rows)

@@ -7,7 +7,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from recevalspark.frames import fold_as_text, quoted, union
-from recevalspark.metrics.arrays import DISTINCT_ITEMS, top
+from recevalspark.metrics.arrays import count_distinct, top
 from recevalspark.metrics.summaries import Tally
 from recevalspark.records import Count
 from recevalspark.splits.folds import Training
@@ -31,26 +31,25 @@ def only_listed(training: Training, shared: Iterable[DataFrame]) -> Training:
 
 def without_seen(users: DataFrame, depth: int | None, is_shared: bool) -> DataFrame:
     """`items` are right down to `depth`. Gaps and repeats keep their slots."""
+    # With neither, no item beyond this start can move up far enough.
+    start = f"slice(items, 1, {depth} + size(seen))" if depth else "items"
+    closed = f"array_except({start}, seen)"
     if is_shared:
-        # It has neither, and is long enough for whoever has seen most. Others need only its start.
-        start = f"slice(items, 1, {depth} + size(seen))"
-        return users.withColumn("items", F.expr(f"array_except({start}, seen)"))
-    users = users.withColumn(
-        "_unseen", top("array_except(items, concat(seen, array(NULL)))", depth)
-    )
+        return users.withColumn("items", F.expr(closed))
+    is_plain = F.expr(f"{count_distinct(start)} = array_size({start})")
+    unseen = F.when(~is_plain, top("array_except(items, concat(seen, array(NULL)))", depth))
     # Named only once, `_unseen` would be moved into the lambda and computed for every item.
     slots = "filter(items, item -> item IS NULL OR array_contains(_unseen, item))"
-    return users.withColumn(
-        "items", F.expr(f"if({DISTINCT_ITEMS} = size(items), _unseen, {slots})")
-    )
+    items = F.expr(f"if(_unseen IS NULL, {closed}, {slots})")
+    return users.withColumn("_unseen", unseen).withColumn("items", items)
 
 
 def lost_to_seen(
-    events: DataFrame, keys: list[str], models: Sequence[str], tally: Tally
+    pairs: DataFrame, keys: list[str], models: Sequence[str], tally: Tally
 ) -> Iterator[Count]:
-    """The users and relevant items of `events`, less those that each model was scored on."""
-    users = events.groupBy(quoted(keys)).agg(F.size(F.collect_set("item_id")).alias("_n"))
-    totals = users.groupBy(fold_as_text(users)).agg(F.count("*"), F.sum("_n")).collect()
+    """The users and relevant items of `pairs`, less those that each model was scored on."""
+    users = pairs.groupBy(quoted(keys)).count()
+    totals = users.groupBy(fold_as_text(users)).agg(F.count("*"), F.sum("count")).collect()
     scored = {(row.fold, row.model): (row.users, row.relevant) for row in tally.overall}
     for name, *before in totals:
         for model in models:

@@ -20,7 +20,8 @@ def popular(task: Task) -> SharedLists:
         F.row_number().over(scope.orderBy(most, *tie_order(counts))),
     ):
         counts = counts.withColumn("_order", rank).where(F.col("_order") <= length)
-    return SharedLists(_in_order(counts, task), task.k)
+    lists = _in_order(counts, task)
+    return SharedLists(task.keep(lists) if task.exclude_seen else lists, task.k)
 
 
 def random(task: Task, seed: int = 0) -> DataFrame:

@@ -43,6 +43,8 @@ def score_folds(run: Run, log: EventLog, folds: Folds, exclude_seen: bool) -> Sc
     folds = replace(folds, rows=as_text(folds.rows, settings.by, log.source.name))
     if folds.tested_days:
         folds = replace(folds, may_be_tested=log.may_be_within(folds.tested_span))
+    if len(folds) > 1 and _readers_of_item_counts(run) > 1:
+        folds = replace(folds, counted=run.publisher.keep(folds.training.item_counts(settings.by)))
     k = max(metric.k or _WHOLE_LIST for metric in settings.parsed)
     models = model_lists(run, Task(folds, k, settings.by, exclude_seen, run.publisher.keep))
 
@@ -72,6 +74,12 @@ def score_folds(run: Run, log: EventLog, folds: Folds, exclude_seen: bool) -> Sc
     except BaseException:
         ranking.close()
         raise
+
+
+def _readers_of_item_counts(run: Run) -> int:
+    models = run.config.models.values()
+    counting = sum(spec.kind in ("popular", "random") or bool(spec.fallback) for spec in models)
+    return counting + any(metric.needs("train") for metric in run.config.ranking.parsed)
 
 
 def _baseline(run: Run, folds: Folds, models: ModelLists) -> str | None:
@@ -122,11 +130,8 @@ def _with_segments(run: Run, truth: DataFrame, folds: Folds, models: ModelLists)
     if HISTORY in missing:
         missing.remove(HISTORY)
         user = ["user_id", "fold", *run.config.ranking.by]
-        known = (
-            folds.training.of(truth.select(quoted(user)).distinct()).select(quoted(user)).distinct()
-        )
-        truth = truth.join(known.withColumn(HISTORY, F.lit("returning")), user, "left")
-        truth = truth.fillna("new", [HISTORY])
+        truth = folds.training.with_known(truth, user, HISTORY)
+        truth = truth.withColumn(HISTORY, F.when(F.col(HISTORY), "returning").otherwise("new"))
     if missing:
         table = users_table(run, missing)
         users = table.rows().select("user_id", *quoted(missing)).distinct()

@@ -1,7 +1,7 @@
 """Folds of any protocol in one frame, so that one plan serves them all."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pyspark.sql import Column, DataFrame
@@ -16,8 +16,8 @@ CELL = "_cell"
 
 TEST, TRAIN = 0, -1
 
-Trains = Callable[[Column], Column]
-"""Given a fold's number, whether a row's cell trains that fold."""
+Trains = Callable[[Column, Column], Column]
+"""Given a cell and a fold's number, whether the rows of that cell train that fold."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,12 @@ class Training:
     """None where rows state their own fold."""
     shares_pairs: bool = True
     """As in `Folds`."""
+    counted: DataFrame | None = None
+    """As in `Folds`."""
+
+    def changed(self, change: Callable[[DataFrame], DataFrame]) -> "Training":
+        counted = None if self.counted is None else change(self.counted)
+        return replace(self, rows=change(self.rows), counted=counted)
 
     def by_fold(self) -> DataFrame:
         """A copy of each row for each fold that it trains."""
@@ -46,7 +52,9 @@ class Training:
         return self._trained(self.rows.withColumn("fold", every))
 
     def _trained(self, rows: DataFrame) -> DataFrame:
-        return rows.where(self.trains(F.col("fold"))).drop(CELL) if self.trains else rows
+        if self.trains is None:
+            return rows
+        return rows.where(self.trains(F.col(CELL), F.col("fold"))).drop(CELL)
 
     def _shared(self, keys: Sequence[str]) -> list[str]:
         """The keys to join on. What a user has seen holds for all their requests."""
@@ -67,17 +75,31 @@ class Training:
         renamed = [col(name).alias(f"_seen_{name}") for name in on]
         seen = self.rows.select(*renamed, *present(self.rows, [CELL]))
         same = [col(name) == col(f"_seen_{name}") for name in on]
-        trained = [self.trains(F.col("fold"))] if self.trains else []
+        trained = [self.trains(F.col(CELL), F.col("fold"))] if self.trains else []
         return rows.join(seen, same + trained, "left_anti")
+
+    def with_known(self, rows: DataFrame, keys: Sequence[str], name: str) -> DataFrame:
+        """Add whether anything trained each row's user in its fold."""
+        on, trains = self._shared(keys), self.trains
+        if trains is None:
+            users = self.rows.select(quoted(on)).distinct().withColumn(name, F.lit(True))
+            known = col(name)
+        else:
+            users = self.rows.groupBy(quoted(on)).agg(F.collect_set(CELL).alias(name))
+            known = F.exists(col(name), lambda cell: trains(cell, F.col("fold")))
+        return rows.join(users, on, "left").withColumn(name, F.coalesce(known, F.lit(False)))
 
     def item_counts(self, by: Sequence[str]) -> DataFrame:
         """Training rows for each fold and item. An item's folds are summed side by side."""
+        if self.counted is not None:
+            return self.counted
         if self.trains is None or self.folds == 1:
             rows = self.by_fold()
             return rows.groupBy(quoted(present(rows, ["fold", *by, "item_id"]))).count()
         keys = quoted(present(self.rows, [CELL, *by, "item_id"]))
         counts, count = self.rows.groupBy(keys).count(), F.col("count")
-        sums = [F.sum(F.when(self.trains(F.lit(fold)), count)) for fold in range(self.folds)]
+        trained = (self.trains(F.col(CELL), F.lit(fold)) for fold in range(self.folds))
+        sums = [F.sum(F.when(trains, count)) for trains in trained]
         items = counts.groupBy(keys[1:]).agg(F.array(*sums).alias("_counts"))
         by_fold = items.select(*keys[1:], F.posexplode("_counts").alias("fold", "count"))
         return by_fold.where(count.isNotNull())
@@ -108,6 +130,8 @@ class Folds:
     may_be_tested: Column | None = None
     """A filter that every test row passes, to spare reading the others. Spark finds its columns
     also where `rows` have dropped them, as long as those were not written or merged since."""
+    counted: DataFrame | None = None
+    """The `item_counts` of the training rows, where a job has stored them for several readers."""
 
     def __len__(self) -> int:
         return len(self.names)
@@ -117,7 +141,7 @@ class Folds:
 
     def __getitem__(self, index: int) -> Fold:
         index = range(len(self))[index]
-        train = self._learnable.where(self.trains(F.lit(index)))
+        train = self._learnable.where(self.trains(F.col(CELL), F.lit(index)))
         test = self.test.where(F.col("fold") == index)
         return Fold(self.names[index], train.drop(CELL), test.drop("fold"))
 
@@ -135,9 +159,10 @@ class Folds:
     @cached_property
     def training(self) -> Training:
         if self.trained_fold is None:
-            return Training(self._learnable, len(self), self.trains, self.shares_pairs)
+            rows, folds = self._learnable, len(self)
+            return Training(rows, folds, self.trains, self.shares_pairs, self.counted)
         rows = self._learnable.withColumn("fold", self.trained_fold)
-        return Training(rows.where(F.col("fold") >= 0).drop(CELL))
+        return Training(rows.where(F.col("fold") >= 0).drop(CELL), counted=self.counted)
 
     @property
     def _learnable(self) -> DataFrame:
@@ -156,4 +181,4 @@ def single_fold(
     rows: DataFrame, name: str, is_test: Column, tested_days: Sequence[Span] = ()
 ) -> Folds:
     cells = rows.withColumn(CELL, F.when(is_test, TEST).otherwise(TRAIN))
-    return Folds(cells, [name], lambda _: F.col(CELL) == TRAIN, tested_days)
+    return Folds(cells, [name], lambda cell, _: cell == TRAIN, tested_days)

@@ -72,7 +72,7 @@ class KFold:
         names = _numbered("fold", self.folds, fewest=2)
         cell = F.pmod(_key_chance(log, self.seed, self.key), F.lit(self.folds)).cast("int")
         rows = log.withColumn(CELL, cell)
-        return Folds(rows, names, lambda fold: F.col(CELL) != fold, shares_pairs=False)
+        return Folds(rows, names, lambda cell, fold: cell != fold, shares_pairs=False)
 
 
 @dataclass(frozen=True)
@@ -101,8 +101,13 @@ class Bootstrap:
             .withColumn(CELL, F.explode(F.coalesce(trained, tested)))
             .drop("_round", "_index", "_draws")
         )
-        fold = -1 - F.col(CELL)
-        return Folds(cells, names, lambda each: fold == each, shuffles=True, trained_fold=fold)
+        return Folds(
+            cells,
+            names,
+            lambda cell, fold: cell == -1 - fold,
+            shuffles=True,
+            trained_fold=-1 - F.col(CELL),
+        )
 
     def _indexed(self, log: DataFrame) -> DataFrame:
         """Number the rows 0 to n - 1 by content: within hash buckets, then bucket after bucket."""

@@ -41,7 +41,7 @@ class LeaveLastOut:
         return Folds(
             log.withColumn(CELL, cell),
             ["last"],
-            lambda _: F.col(CELL) != TEST,
+            lambda cell, _: cell != TEST,
             counter=_counts,
             shuffles=True,
         )

@@ -32,8 +32,8 @@ def replay_folds(log: DataFrame, days: Span, train_days: TrainDays) -> Folds:
     rows = log.where(days.with_history(length).holds(F.col("day")))
     rows = rows.withColumn(CELL, days_since(F.col("day"), days.first))
 
-    def trains(fold: Column) -> Column:
-        age = fold - F.col(CELL)
+    def trains(cell: Column, fold: Column) -> Column:
+        age = fold - cell
         return age >= 1 if length is None else age.between(1, length)
 
     return Folds(rows, [str(day) for day in days], trains, [Span(day, day) for day in days])

@@ -1,7 +1,7 @@
 import math
 import random
 from collections import defaultdict
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -289,6 +289,33 @@ def test_beyond_accuracy_by_hand(spark):
         assert list(values(r, model="new").values()) == approx(
             [3 / 4, (1 + 3 + 2 + 3) / 4, (4 + 1 + 2 + 0) / 4, 0.25, 1 - math.sqrt(0.5), 0.5]
         )
+
+
+def test_beyond_accuracy_counts_an_item_once_at_its_first_slot(spark):
+    """The lists have gaps and repeats, and only the items table has its ids as text."""
+    rng = random.Random(4)
+    lists = {
+        model: {user: rng.choices([None, *range(7)], k=rng.randrange(7)) for user in range(100)}
+        for model in "ab"
+    }
+    models = {m: frame(spark, "user_id int, items array<int>", lists[m].items()) for m in lists}
+    truth = spark.range(100).selectExpr("id user_id", "0 item_id")
+    train = spark.range(7).selectExpr("explode(sequence(0L, id)) user_id", "id item_id")
+    kinds = spark.range(7).selectExpr("string(id) item_id", "array(id % 2) categories")
+    labels = ["popularity@3", "overlap@3", "diversity@3", "hr@6"]
+    with rs.evaluate_ranking(
+        models, truth, labels, train=train, categories=kinds, baseline="a"
+    ) as r:
+        rows = r.per_user.collect()
+    assert len(rows) == 200
+    for row in rows:
+        top, base = ({*lists[model][row.user_id][:3]} - {None} for model in (row.model, "a"))
+        samples = (
+            [item + 1 for item in top],
+            [item in base for item in top],
+            [(one - other) % 2 for one, other in combinations(top, 2)],
+        )
+        assert row[-4:-1] == approx([np.mean(x) if x else None for x in samples]), row
 
 
 def test_a_fold_with_no_training_item_listed_covers_nothing(spark):
