@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
-from recevalspark.frames import has, position_in, present, quoted, union
+from recevalspark.frames import has, position_in, present, quoted, types, union
 from recevalspark.metrics.arrays import HAS_ITEM, as_arrays, count_distinct, listed_users, top
 from recevalspark.metrics.heap import Layout, best_by_heap
 from recevalspark.metrics.hits import HitColumns
@@ -19,6 +20,10 @@ from recevalspark.metrics.seen import only_listed, seen_sets, without_seen
 from recevalspark.metrics.slots import probably_among
 from recevalspark.models.task import Lists, SharedLists
 from recevalspark.splits.folds import Training
+
+_HASH = "if(item_id IS NULL, NULL, xxhash64(item_id))"
+"""Numbers are gathered into lists far more quickly than text. A hash is compared only with those of
+one user's list, and matches another item's by a chance of 1 in 10^19."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,8 @@ class _Source:
     depth: int | None
     has_fallback: bool
     is_shared: bool = False
+    item: str = "item_id"
+    """SQL for what stands for an item in these lists."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +106,11 @@ class OutcomePlan:
             shared = self._source(name, lists.frame, min(lists.k, length or lists.k), has_fallback)
             return replace(shared, is_shared=True)
         depth = min(filter(None, [self.hits.depth, length]), default=None)
-        return _Source(name, lists, depth, has_fallback)
+        source = _Source(name, lists, depth, has_fallback)
+        is_ranked_text = has(lists, "rank") and isinstance(types(lists)["item_id"], T.StringType)
+        if is_ranked_text and not (self.keep_items or self.seen):
+            return replace(source, frame=lists.withColumn("item_id", F.expr(_HASH)), item=_HASH)
+        return source
 
     def _shuffled(self, all_shared: bool = False) -> DataFrame:
         """The events, shuffled once for every later step."""
@@ -160,12 +171,12 @@ class OutcomePlan:
     def _located(self, rows: DataFrame, sources: Iterable[_Source]) -> DataFrame:
         """Give these lists the `position` of the row's item. Their items need travel no further."""
 
-        def located(name: str) -> Column:
-            position = position_in(f"{name}.items", F.col("item_id"))
-            entry = F.col(name).withField("position", position)
+        def located(source: _Source) -> Column:
+            position = position_in(f"{source.name}.items", F.expr(source.item))
+            entry = F.col(source.name).withField("position", position)
             return entry if self.keep_items else entry.dropFields("items")
 
-        return rows.withColumns({source.name: located(source.name) for source in sources})
+        return rows.withColumns({source.name: located(source) for source in sources})
 
     def _served(self, model: str, own: _Source, spare: _Source | None) -> Column:
         """The aggregate of what a model served a user, and where that list has its hits."""
