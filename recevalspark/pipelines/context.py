@@ -4,10 +4,12 @@ import json
 import platform
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
+from functools import partial
+from typing import Any, TypeVar
 
 from pyspark.sql import DataFrame, SparkSession
 
@@ -23,6 +25,8 @@ from recevalspark.sources.spec import Source
 from recevalspark.store.published import Published
 from recevalspark.store.publisher import DayRows, Publisher
 from recevalspark.store.tables import FORMAT_VERSION, RUNS
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -71,8 +75,9 @@ class Run(ExitStack):
         self.job, self.config, self.calendar = request.job, request.config, request.config.calendar
         self.fingerprint = fingerprint(self.config, self.job, request.only_models)
         self.left_out: set[str] = set()
-        self.whole_logs: dict[str, EventLog] = {}
-        """Inputs that are read whole, by name, so that batches need not parse them again."""
+        self.replayed: Span | None = None
+        """Every day that one of a replay's batches may test."""
+        self._made: dict[Hashable, Any] = {}
         self._started = datetime.now(UTC)
         self._timings: Counter[str] = Counter()
         self._assumed_complete = False
@@ -85,9 +90,17 @@ class Run(ExitStack):
         yield
         self._timings[name] += round((time.monotonic() - began) * 1000)
 
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """So that each batch need not list, parse or check an input again."""
+        if key not in self._made:
+            self._made[key] = make()
+        made: T = self._made[key]
+        return made
+
     def input(self, name: str, source: Source, days: Span | None = None) -> Input:
         self._assumed_complete |= source.assume_complete
-        return Input(self.spark, name, source, self.calendar, days)
+        opened = partial(Input, self.spark, name, source, self.calendar, days)
+        return opened() if source.partition else self.once((name, id(source)), opened)
 
     def log(
         self, source: Input, rows: DataFrame, needs: Sequence[str], clock: str | None

@@ -90,26 +90,31 @@ def _snapshots(
     clock = source.first_of(*clocks) or ("timestamp" if per_request else None)
     source.require_clock_for_partitions(clock)
     snapshots = Snapshots(clock, run.calendar, spec.day_offset, spec.max_age_days, per_request)
-    made_on = snapshots.made_on(snapshots.serving_days(folds)) if clock else None
 
     # Yesterday's models are expected today too. Otherwise a late one would just go missing.
-    read_days = made_on
-    if made_on and source.has("model") and not per_request:
-        read_days = made_on.with_history(1)
+    earlier = int(bool(clock) and source.has("model") and not per_request)
+    read_days = (
+        snapshots.made_on(snapshots.serving_days(folds)).with_history(earlier) if clock else None
+    )
+    if earlier:
         source = run.input(source.name, spec, read_days)
 
     columns = [unit, *task.by, *_shape(source), *filter(None, [clock])]
     optional = ["model"] if clock else ["model", "fold"]
     only_days = read_days if clock == "day" else None
-    rows = source.read(columns, optional, only_days=only_days)
-    log = run.whole_logs.get(source.name) or run.log(source, rows, [], clock)
-    if not (spec.partition or only_days):
-        run.whole_logs[source.name] = log
-    rows = log.rows(read_days).select(quoted([*columns, *present(rows, optional)]))
+    if only_days and run.replayed and spec.is_text and not spec.partition:
+        # Text is parsed whole, whichever days are wanted of it.
+        only_days = snapshots.made_on(run.replayed).with_history(earlier)
+    log = run.once(
+        (source, only_days),
+        lambda: run.log(source, source.read(columns, optional, only_days=only_days), [], clock),
+    )
+    rows = log.rows(read_days)
+    rows = rows.select(quoted([*columns, *present(rows, optional)]))
     lists = snapshots.by_fold(as_text(rows, task.by, source.name), task)
 
     for index, fold in enumerate(folds.names):
-        days = made_on and snapshots.made_on(snapshots.serving_days(folds, index))
+        days = read_days and snapshots.made_on(snapshots.serving_days(folds, index))
         found.counts += counts_of(source.name, log.counts(days), fold)
     named = model_names(rows) if has(rows, "model") else []
     models = {name: lists.where(F.col("model") == name) for name in named} or {key: lists}

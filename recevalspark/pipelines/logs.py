@@ -103,11 +103,16 @@ def window_counts(
     return counts_of(log.source.name, counts, fold)
 
 
-def users_table(run: Run, columns: list[str]) -> EventLog:
+def users_table(run: Run, columns: list[str]) -> tuple[DataFrame, list[Count]]:
+    """A row for each user, and what became of the table's rows."""
     if not run.config.users:
         raise InputError(
             f"The segment {columns[0]!r} is not a column of interactions. Name it under columns, "
             "or add a [users] table that has it."
         )
     source = run.input("users", run.config.users)
-    return run.log(source, source.read(["user_id", *columns]), ["user_id"], None)
+    table = run.log(source, source.read(["user_id", *columns]), ["user_id"], None)
+    users = table.rows().select("user_id", *quoted(columns)).distinct()
+    for row in users.groupBy("user_id").count().where("count > 1").take(1):
+        raise InputError(f"users: user {row.user_id} has rows that disagree. Keep one a user.")
+    return users, counts_of("users", table.counts())

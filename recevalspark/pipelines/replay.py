@@ -33,6 +33,7 @@ def replay(run: Run) -> Outcome:
             days_after=click_days,
         )
 
+    run.replayed = days.with_history(late)
     ledger = daily.Ledger(
         run.published, run.job, run.config.gates, config.ranking.parsed, config.ranking.baseline
     )

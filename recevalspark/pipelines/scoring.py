@@ -6,7 +6,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from recevalspark.errors import InputError, NotReady
-from recevalspark.frames import has, present, quoted, union
+from recevalspark.frames import has, present, union
 from recevalspark.metrics.estimates import undefined
 from recevalspark.metrics.ranking import Ranking, evaluate_ranking
 from recevalspark.metrics.segments import as_text
@@ -133,11 +133,8 @@ def _with_segments(run: Run, truth: DataFrame, folds: Folds, models: ModelLists)
         truth = folds.training.with_known(truth, user, HISTORY)
         truth = truth.withColumn(HISTORY, F.when(F.col(HISTORY), "returning").otherwise("new"))
     if missing:
-        table = users_table(run, missing)
-        users = table.rows().select("user_id", *quoted(missing)).distinct()
-        for row in users.groupBy("user_id").count().where("count > 1").take(1):
-            raise InputError(f"users: user {row.user_id} has rows that disagree. Keep one a user.")
-        models.counts += counts_of("users", table.counts())
+        users, counts = run.once("users", lambda: users_table(run, missing))
+        models.counts += counts
         align = aligner([truth, users])
         truth = align(truth).join(align(users), "user_id", "left")
     return run.publisher.keep(evaluated_columns(run, truth, "fold"))
@@ -147,7 +144,9 @@ def _categories(run: Run, models: ModelLists) -> DataFrame | None:
     if not (run.config.items and any(m.needs("categories") for m in run.config.ranking.parsed)):
         return None
     source = run.input("items", run.config.items)
-    table = run.log(source, source.read(["item_id", "categories"]), ["item_id"], None)
+    table = run.once(
+        source, lambda: run.log(source, source.read(["item_id", "categories"]), ["item_id"], None)
+    )
     models.counts += counts_of("items", table.counts())
     return table.rows()
 

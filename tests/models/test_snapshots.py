@@ -13,6 +13,14 @@ SNAPSHOTS = POPULAR.replace(
 )
 
 
+@pytest.fixture
+def parsed(monkeypatch):
+    """The name of each input, as often as it is read."""
+    names = []
+    monkeypatch.setattr(context, "EventLog", lambda *x: names.append(x[0].name) or EventLog(*x))
+    return names
+
+
 def hits(project):
     rows = project.table("replay", "per_user")
     return [(row["day"].day, row["model"], row["user_id"], row["hr_at_2"]) for row in rows]
@@ -37,7 +45,7 @@ def test_the_latest_list_made_by_the_start_of_the_day_counts(project):
 
 
 @pytest.mark.parametrize("few_lists", [0, 1000])
-def test_lists_serve_until_they_expire_or_are_replaced(project, monkeypatch, few_lists):
+def test_lists_serve_until_they_expire_or_are_replaced(project, monkeypatch, parsed, few_lists):
     """Each list holds its hour alone, and each user clicks the one that should serve them."""
     monkeypatch.setattr(snapshots, "_FEW_LISTS", few_lists)
     rng, users, days = random.Random(3), range(40), range(4, 10)
@@ -50,8 +58,7 @@ def test_lists_serve_until_they_expire_or_are_replaced(project, monkeypatch, few
     project.log([(user, serving(user, day), at(day)) for user in users for day in days])
     rows = [f"{user},{hour},0.5,{at(1, hour)}" for user in users for hour in made[user]]
     project.text("lists/a.csv", "\n".join(["user_id,item_id,score,generated_at", *rows]))
-    keys, parsed = 'format = "csv"\nmax_age_days = 3', []
-    monkeypatch.setattr(context, "EventLog", lambda *x: parsed.append(x[0].name) or EventLog(*x))
+    keys = 'format = "csv"\nmax_age_days = 3'
     overrides = ["replay.batch_days=3", "interactions.assume_complete=true"]
     project.run("replay", SNAPSHOTS + keys, start=march(4), end=march(9), set=overrides)
     found = project.table("replay", "per_user", columns="day, user_id, list_length, first_hit")
@@ -78,6 +85,23 @@ def test_daily_snapshots_by_model_with_an_offset_and_a_fallback(project):
         "replay", "quality", "subject = 'm1' AND \"check\" = 'users_with_fallback'"
     )
     assert [row["count"] for row in counts] == [1, 0]
+
+
+def test_batches_share_one_reading_of_each_table(project, parsed):
+    """The list of a day outside the run is broken, and is not looked at."""
+    project.log([(1, 3, at(day)) for day in range(1, 6)])
+    project.text(
+        "lists/a.csv",
+        f"user_id,item_id,rank,day\n1,1,x,{march(1)}\n"
+        + "".join(f"1,{day},1,{march(day)}\n" for day in (2, 3, 4)),
+    )
+    project.parquet("users.parquet", "user_id shop", [(1, "x")])
+    project.parquet("items.parquet", "item_id categories", [(3, ["x"])])
+    keys = ["users.path=users.parquet", "items.path=items.parquet", "replay.batch_days=2"]
+    keys += ["ranking.segments=['shop']", "ranking.metrics=['hr@2', 'diversity@2']"]
+    project.run("replay", SNAPSHOTS + 'format = "csv"', start=march(2), end=march(4), set=keys)
+    assert [row[-1] for row in hits(project)] == [0, 1, 0]
+    assert sorted(parsed) == ["interactions", "items", "models.logged", "users"]
 
 
 def test_a_day_with_truth_and_no_list_at_all_is_not_ready(project):

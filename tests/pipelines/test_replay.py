@@ -1,6 +1,7 @@
 import csv
 import re
 import shutil
+from collections import Counter
 from datetime import timedelta
 
 import pytest
@@ -97,6 +98,24 @@ def test_a_backfill_in_batches_equals_nightly_runs_and_the_reference(project):
         outcome.days.last,
         2,
     )
+
+
+def test_models_and_metrics_share_each_days_item_counts(project):
+    """The lists of `logged` have text ids, so the stored counts must become text too."""
+    log = events()
+    project.log(log)
+    project.parquet("lists.parquet", "user_id items", [(user, ["0", "x"]) for user in range(25)])
+    keys = [
+        "ranking.metrics=['popularity@2']",
+        "models.logged={kind='snapshots', path='lists.parquet'}",
+    ]
+    project.run("replay", POPULAR, start=march(3), end=march(5), set=keys)
+    expected = []
+    for day in (3, 4, 5):
+        counts = Counter(item for _, item, time in log if day - 2 <= time.day < day)
+        expected += [counts[0] / 2, sum(count for _, count in counts.most_common(2)) / 2]
+    found = project.table("replay", "metrics", columns="day, model, value")
+    assert [row["value"] for row in found] == approx(expected)
 
 
 def test_resume_skips_only_days_finished_under_the_same_config(project):
