@@ -17,18 +17,23 @@ def item_knn(task: Task, neighbours: int = 50, max_history: int = 100) -> DataFr
     user = ["user_id", *task.scope]
     histories = task.keep(_histories(task, max_history))
     similar = task.keep(_neighbours(histories, task.scope, neighbours))
+    by_user = Window.partitionBy(quoted(user))
+    # One source's best neighbours would fill the list, so nothing with fewer points need be sorted.
+    least = F.max(F.get("neighbours", F.col("length") - 1)["points"]).over(by_user)
     # Rows are shuffled before they multiply, and then stay where they are.
     scored = (
         histories.join(task.users, user, "inner")
         .select(*quoted(user), "length", F.explode("history").alias("source"))
         .join(similar, ["source", *task.scope], "inner")
         .transform(_spread, quoted(user))
-        .select(*quoted(user), "length", F.inline("neighbours"))
-        .groupBy(*quoted(user), "length", "item_id")
+        .withColumn("_least", F.coalesce(least, F.lit(0)))
+        .select(*quoted(user), "length", "_least", F.inline("neighbours"))
+        .groupBy(*quoted(user), "length", "_least", "item_id")
         .agg(F.sum("points").alias("score"))
+        .where(F.col("score") >= F.col("_least"))
     )
     order = [F.desc("score"), *tie_order(scored)]
-    rank = F.row_number().over(Window.partitionBy(quoted(user)).orderBy(*order))
+    rank = F.row_number().over(by_user.orderBy(*order))
     return (
         scored.withColumn("rank", rank)
         .where(F.col("rank") <= F.col("length"))
@@ -71,5 +76,9 @@ def _neighbours(histories: DataFrame, scope: list[str], count: int) -> DataFrame
     ranked = pairs.withColumn("similarity", similarity).withColumn("rank", rank)
     # A sum of integers does not depend on the order of its terms, so equal scores stay equal.
     points = F.floor(F.col("similarity") * 1e7 + 0.5).alias("points")
-    entries = F.collect_list(F.struct("item_id", points)).alias("neighbours")
-    return ranked.where(F.col("rank") <= count).groupBy(*keys, "source").agg(entries)
+    entries = F.sort_array(F.collect_list(F.struct(points, "item_id")), asc=False)
+    return (
+        ranked.where(F.col("rank") <= count)
+        .groupBy(*keys, "source")
+        .agg(entries.alias("neighbours"))
+    )

@@ -1,6 +1,7 @@
 import math
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
+from random import Random
 
 import pytest
 from pytest import approx
@@ -36,6 +37,31 @@ def test_item_knn_equals_cosine_by_hand(spark):
     assert [(row.user_id, row.item_id) for row in lists] == [
         ("x", i) for i in reference.by_score(scores)[:3]
     ]
+
+
+def test_item_knn_equals_a_full_sort_on_generated_histories(spark):
+    rng = Random(0)
+    histories = {f"u{user}": rng.sample("abcdefghijklmn", rng.randint(1, 4)) for user in range(40)}
+    train = [(user, item) for user, items in histories.items() for item in items]
+    users = {item: {user for user, own in train if own == item} for _, item in train}
+
+    def neighbours(source):
+        cosines = {
+            item: both / math.sqrt(len(own) * len(users[source]))
+            for item, own in users.items()
+            if item != source and (both := len(own & users[source]))
+        }
+        return {
+            item: round(cosines[item] * 1e7) for item in reference.by_score(cosines.items())[:5]
+        }
+
+    expected = []
+    for user, items in histories.items():
+        scores = sum((Counter(neighbours(item)) for item in items), Counter())
+        best = reference.by_score(scores.items())[:3]
+        expected += [(user, item, rank) for rank, item in enumerate(best, 1)]
+    lists = item_knn(task(spark, train, train, k=3), neighbours=5).drop("fold")
+    assert sorted(map(tuple, lists.collect())) == sorted(expected)
 
 
 def test_item_knn_caps_a_heavy_user(spark):
