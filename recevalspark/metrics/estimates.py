@@ -20,6 +20,9 @@ from recevalspark.records import EVERYBODY, Score
 from recevalspark.stats.inference import holm, t_interval, t_test, wilson_interval
 from recevalspark.stats.moments import Moments, Statistic
 
+BASELINE_VALUES = "_baseline_values"
+"""In rows that come paired: a struct with the baseline's value of each numerator."""
+
 
 @dataclass(frozen=True)
 class Term:
@@ -56,7 +59,10 @@ class Estimator:
         rows = rows if has(rows, "segment") else in_segments(rows, self.segments)
         groups, fixed = group_keys(rows, self.models, self.segments)
         parts = [[f"double({t.numerator})", f"double({t.denominator})"] for t in self.terms]
-        if self.compares:
+        if has(rows, BASELINE_VALUES):
+            theirs = (f"double({BASELINE_VALUES}.{term.numerator})" for term in self.terms)
+            parts = [[y, n, base_y, n] for (y, n), base_y in zip(parts, theirs, strict=True)]
+        elif self.compares:
             rows = self._beside_baseline(rows)
             parts = [[f"if({s}, {sql}, 0)" for s in ("_own", "_base") for sql in p] for p in parts]
         if cluster:

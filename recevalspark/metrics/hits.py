@@ -7,6 +7,9 @@ from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
 
+BASELINE_HITS = "_baseline_hits"
+"""The `_hits` of the baseline for the same user, where all models share one truth."""
+
 _BITS = 63
 _COUNT = "int(count(*))"
 

@@ -15,7 +15,7 @@ from pyspark.sql import types as T
 from recevalspark.frames import has, position_in, present, quoted, types, union
 from recevalspark.metrics.arrays import HAS_ITEM, as_arrays, count_distinct, listed_users, top
 from recevalspark.metrics.heap import Layout, best_by_heap
-from recevalspark.metrics.hits import HitColumns
+from recevalspark.metrics.hits import BASELINE_HITS, HitColumns
 from recevalspark.metrics.seen import only_listed, seen_sets, without_seen
 from recevalspark.metrics.slots import probably_among
 from recevalspark.models.task import Lists, SharedLists
@@ -49,6 +49,7 @@ class OutcomePlan:
     hits: HitColumns
     seen: Training | None
     keep_items: bool
+    baseline: str | None
     allows_heap: bool = True
     own_events: Callable[[DataFrame, str], DataFrame] | None = None
     """Where models do not share one truth: picks the events that count for the named model."""
@@ -92,7 +93,10 @@ class OutcomePlan:
 
         served = [self._served(model, own[model], spare.get(model)) for model in models]
         users = rows.groupBy(quoted(self.keys)).agg(F.array(*served).alias("_served"))
-        return users.select(*quoted(self.keys), F.inline("_served"))
+        if self.baseline and len(models) > 1:
+            theirs = F.col("_served")[list(models).index(self.baseline)]
+            users = users.withColumn(BASELINE_HITS, theirs["_hits"])
+        return users.select("*", F.inline("_served")).drop("_served")
 
     def of(self, model: str) -> "OutcomePlan":
         if not self.own_events:

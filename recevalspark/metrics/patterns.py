@@ -11,8 +11,9 @@ from pyspark.sql import functions as F
 
 from recevalspark.frames import present, quoted
 from recevalspark.metrics.accuracy import ACCURACY
+from recevalspark.metrics.estimates import BASELINE_VALUES
 from recevalspark.metrics.heap import UNSETTLED
-from recevalspark.metrics.hits import HitColumns
+from recevalspark.metrics.hits import BASELINE_HITS, HitColumns
 from recevalspark.metrics.names import Metric
 from recevalspark.metrics.runner import with_accuracy
 
@@ -39,6 +40,26 @@ def with_values(
     outcomes: DataFrame, patterns: DataFrame, metrics: Sequence[Metric], hits: HitColumns
 ) -> DataFrame:
     """Give each user the first hit and the accuracy metrics of their pattern."""
+    return outcomes.join(_values(patterns, metrics, hits), hits.names, "inner")
+
+
+def paired_patterns(
+    outcomes: DataFrame,
+    patterns: DataFrame,
+    metrics: Sequence[Metric],
+    segments: Sequence[str],
+    hits: HitColumns,
+) -> DataFrame:
+    """Users who also had the same hits under the baseline, with both models' values."""
+    keys = present(outcomes, ["fold", "model", *segments, *hits.names, BASELINE_HITS])
+    pairs = outcomes.groupBy(quoted(keys)).agg(F.count("*").alias("weight"))
+    values = _values(patterns, metrics, hits)
+    theirs = values.select(*hits.names, F.struct("*").alias(BASELINE_VALUES))
+    theirs = theirs.withColumnRenamed("_hits", BASELINE_HITS)
+    return pairs.join(values, hits.names, "inner").join(theirs, theirs.columns[:-1], "inner")
+
+
+def _values(patterns: DataFrame, metrics: Sequence[Metric], hits: HitColumns) -> DataFrame:
     names = [metric.column for metric in metrics if metric.family.name in ACCURACY]
     values = patterns.selectExpr(*hits.names, "get(positions, 0) AS first_hit", *quoted(names))
-    return outcomes.join(values.dropDuplicates(hits.names), hits.names, "inner")
+    return values.dropDuplicates(hits.names)

@@ -140,9 +140,6 @@ class Predictions(Result):
         logits = [row.model for row in self._overall if row.not_probabilities]
         return points + calibration_curves(self._rows.where(~F.col("model").isin(logits)))
 
-    def close(self) -> None:
-        self._held.close()
-
     def _of(self, family: Mapping[str, object]) -> list[Metric]:
         return [m for m in self._options.metrics if m.family is family.get(m.family.name)]
 

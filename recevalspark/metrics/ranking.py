@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from recevalspark.errors import InputError, suggestion
-from recevalspark.frames import cached, present, quoted, refusals, union
+from recevalspark.frames import cached, has, present, quoted, refusals, union
 from recevalspark.metrics import segments as segmenting
 from recevalspark.metrics.accuracy import ACCURACY
 from recevalspark.metrics.arguments import Frames, Recs
@@ -18,12 +18,12 @@ from recevalspark.metrics.arrays import FAULTS
 from recevalspark.metrics.catalogue import EXPOSURE, PER_LIST, Catalogue
 from recevalspark.metrics.estimates import check_baseline
 from recevalspark.metrics.heap import UNSETTLED
-from recevalspark.metrics.hits import HitColumns
+from recevalspark.metrics.hits import BASELINE_HITS, HitColumns
 from recevalspark.metrics.lists import defects, row_checks
 from recevalspark.metrics.mismatch import check_ids
 from recevalspark.metrics.names import Metric, parse
 from recevalspark.metrics.outcomes import OutcomePlan
-from recevalspark.metrics.patterns import hit_patterns, with_values
+from recevalspark.metrics.patterns import hit_patterns, paired_patterns, with_values
 from recevalspark.metrics.results import Result
 from recevalspark.metrics.seen import SEEN_CHECKS, lost_to_seen
 from recevalspark.metrics.summaries import LIST_CHECKS, Summariser, Tally, precision_recall_by_k
@@ -89,6 +89,7 @@ def evaluate_ranking(
             HitColumns(depth, graded),
             seen=frames.training if exclude_seen else None,
             keep_items=any(metric.family.name not in ACCURACY for metric in wanted),
+            baseline=baseline,
         )
         if own_truth:
             plan = replace(plan, own_events=naming_model)
@@ -122,7 +123,7 @@ class Ranking(Result):
     ) -> None:
         self.spark, self.summariser = plan.events.sparkSession, summariser
         self._plan, self._frames, self._metrics = plan, frames, summariser.metrics
-        self._cached = ExitStack()
+        self._held = ExitStack()
         try:
             self._take(outcomes(plan))
             if any(row.users_unsettled for row in self.tally.rows):
@@ -168,9 +169,6 @@ class Ranking(Result):
         lists = self._own_lists.get(model)
         return [*LIST_CHECKS, *SEEN_CHECKS, *(row_checks(lists) if lists is not None else ())]
 
-    def close(self) -> None:
-        self._cached.close()
-
     @property
     def _own_lists(self) -> dict[str, DataFrame]:
         models = self._frames.models.items()
@@ -189,13 +187,13 @@ class Ranking(Result):
 
     def _keep(self, rows: DataFrame) -> DataFrame:
         kept = cached(rows)
-        self._cached.callback(kept.unpersist)
+        self._held.callback(kept.unpersist)
         return kept
 
     def _take(self, outcomes: DataFrame) -> None:
         """Compute these outcomes, and only then free the cached ones that they may derive from."""
         segments = self.summariser.segments
-        with self._cached.pop_all():
+        with self._held.pop_all():
             self._rows = self._keep(outcomes)
             patterns = hit_patterns(self._rows, self._metrics, segments, self._plan.hits)
             self._patterns = self._keep(patterns)
@@ -217,11 +215,19 @@ class Ranking(Result):
         shown = catalogue.exposure(self._rows, exposure) if exposure else []
         if per_list := [metric for metric in self._metrics if metric.family.name in PER_LIST]:
             self._rows = self._keep(catalogue.with_list_metrics(self._rows, per_list).drop("items"))
-        rows = self.per_user if per_list or self.summariser.needs_users else self._patterns
+        rows = self.per_user if per_list else self._units()
         folds = list({row.fold for row in self.tally.rows}) or [None]
         scores = self.summariser.by_fold(rows, shown, folds)
         self.tally.annotate(scores)
         return scores
+
+    def _units(self) -> DataFrame:
+        """As few rows as the accuracy metrics and their tests allow."""
+        summariser, hits = self.summariser, self._plan.hits
+        if has(self._rows, BASELINE_HITS) and not summariser.users_repeat:
+            segments = summariser.segments
+            return paired_patterns(self._rows, self._patterns, self._metrics, segments, hits)
+        return self.per_user if summariser.needs_users else self._patterns
 
     def _refuse_faults(self) -> None:
         if any(row.fault is not None for row in self.tally.rows):

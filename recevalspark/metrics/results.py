@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from statistics import fmean, stdev
 from typing import Self
@@ -25,6 +26,7 @@ class Result(ABC):
 
     spark: SparkSession
     fold_scores: list[Score]
+    _held: ExitStack
 
     @property
     @abstractmethod
@@ -60,8 +62,8 @@ class Result(ABC):
     def curves(self) -> DataFrame:
         return to_frame(self.spark, Point, self.points)
 
-    @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        self._held.close()
 
     def __enter__(self) -> Self:
         return self

@@ -94,8 +94,8 @@ class Summariser:
         self, rows: DataFrame, exposure: Sequence[Score], folds: Sequence[str | None]
     ) -> list[Score]:
         """`rows` are users, or hit patterns."""
-        cluster = "user_id" if self.needs_users else None
         weight = "weight" if has(rows, "weight") else None
+        cluster = "user_id" if self.needs_users and not weight else None
         scores = self._estimator(is_one_fold=True).scores(rows, cluster, weight)
         return finish([*scores, *exposure], self._estimator(), self._labels, folds)
 

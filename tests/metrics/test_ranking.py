@@ -243,6 +243,29 @@ def test_comparisons_equal_scipy_and_pooled_errors_are_clustered(spark):
     )
 
 
+@pytest.mark.parametrize("label", ["map@5", "ndcg_graded@5"])
+def test_comparisons_pair_each_user_with_their_own_baseline_hits(spark, label):
+    """The baseline is the second model, and each model leaves some users without a list."""
+    rng, users = random.Random(5), range(150)
+    grades = {
+        u: {item: rng.randint(1, 3) for item in rng.sample(range(8), 1 + u % 3)} for u in users
+    }
+    lists = {m: {u: rng.sample(range(8), 5) for u in rng.sample(users, 130)} for m in "ab"}
+    models = {m: frame(spark, "user_id int, items array<int>", lists[m].items()) for m in lists}
+    rows = [(user, *entry, user % 2) for user in users for entry in grades[user].items()]
+    truth = frame(spark, "user_id int, item_id int, relevance int, odd int", rows)
+    with rs.evaluate_ranking(models, truth, label, baseline="b", segments=["odd"]) as ranking:
+        found = {score.segment: score for score in ranking.scores if score.model == "a"}
+    for segment, members in {"all": users, "odd=1": users[1::2]}.items():
+        own, base = (
+            [reference.ranking_metric(label, lists[m].get(u, []), grades[u]) for u in members]
+            for m in "ab"
+        )
+        score, test = found[segment], stats.ttest_rel(own, base)
+        assert (score.n, score.value) == (len(members), approx(np.mean(own)))
+        assert (score.diff_low, score.diff_high) == approx(tuple(test.confidence_interval()))
+
+
 def test_equally_good_models_differ_one_time_in_twenty(spark):
     """600 worlds as segments. A user suits one model on all four days, which fools a naive test."""
     days = spark.range(600 * 60 * 4).selectExpr(
