@@ -3,6 +3,7 @@
 import math
 
 import pyarrow as pa
+import pyspark
 import pytest
 from pytest import approx
 
@@ -117,6 +118,18 @@ def test_ids_match_as_text(spark, ansi):
         rs.evaluate_ranking(lists, truth, ["mrr", "recall@3"]) as r,
     ):
         assert values(r) == approx({"mrr": 1 / 3, "recall@3": 0.5})
+
+
+@pytest.mark.skipif(pyspark.__version__ < "4", reason="collations came with Spark 4")
+def test_every_shape_follows_a_collation_that_all_tables_declare(spark):
+    def caseless(columns, row):
+        ids = (f"{name} COLLATE UTF8_LCASE AS {name}" for name in ("user_id", "item_id"))
+        return frame(spark, f"{RANKED}, score double", [row]).selectExpr(*ids, *columns)
+
+    lists = {shape: caseless([shape], ("ANN", "A", 1, 0.5)) for shape in ("rank", "score")}
+    lists["items"] = lists["rank"].selectExpr("user_id", "array(item_id) AS items")
+    with rs.evaluate_ranking(lists, caseless([], ("ann", "a", None, None)), "hr@1") as result:
+        assert {s.model: s.value for s in result.scores} == dict.fromkeys(lists, 1)
 
 
 @pytest.mark.parametrize("bad", [1.5, 2.0**53])
