@@ -76,7 +76,7 @@ class OutcomePlan:
             if model in fallbacks
         }
         sources = [*own.values(), *spare.values()]
-        rows = self.relevant(all(source.is_shared for source in sources))
+        rows = self.relevant(by_user=all(source.is_shared for source in sources))
 
         if self.seen and (closing := list(filter(self._closes_up, sources))):
             # A list is closed up once for its user, before it meets each of their items.
@@ -111,23 +111,23 @@ class OutcomePlan:
             return replace(shared, is_shared=True)
         depth = min(filter(None, [self.hits.depth, length]), default=None)
         source = _Source(name, lists, depth, has_fallback)
-        is_ranked_text = has(lists, "rank") and isinstance(types(lists)["item_id"], T.StringType)
+        is_ranked_text = has(lists, "rank") and types(lists)["item_id"] == T.StringType()
         if is_ranked_text and not (self.keep_items or self.seen):
             return replace(source, frame=lists.withColumn("item_id", F.expr(_HASH)), item=_HASH)
         return source
 
-    def _shuffled(self, all_shared: bool = False) -> DataFrame:
+    def _shuffled(self, by_user: bool = False) -> DataFrame:
         """The events, shuffled once for every later step."""
         events = self.events.select(*quoted(self.keys), "item_id", "grade")
         if self.seen and self.seen.shares_pairs:
             return events.repartition("user_id", "item_id")
         # Where no join needs the fold, a user's folds stay together, which makes pooling cheap.
-        keys = self.keys[:1] if all_shared and not self.seen else self.keys
+        keys = self.keys[:1] if by_user and not self.seen else self.keys
         return events.repartition(*quoted(keys))
 
-    def relevant(self, all_shared: bool) -> DataFrame:
+    def relevant(self, by_user: bool) -> DataFrame:
         """A row for each user's distinct relevant items that they have not seen."""
-        pairs = self._shuffled(all_shared).groupBy(*quoted(self.keys), "item_id")
+        pairs = self._shuffled(by_user).groupBy(*quoted(self.keys), "item_id")
         rows = pairs.agg(F.max("grade").alias("grade"))
         return self.seen.unseen(rows, self.keys) if self.seen and self.seen.shares_pairs else rows
 

@@ -56,7 +56,8 @@ def paired_patterns(
     values = _values(patterns, metrics, hits)
     theirs = values.select(*hits.names, F.struct("*").alias(BASELINE_VALUES))
     theirs = theirs.withColumnRenamed("_hits", BASELINE_HITS)
-    return pairs.join(values, hits.names, "inner").join(theirs, theirs.columns[:-1], "inner")
+    on = [BASELINE_HITS if name == "_hits" else name for name in hits.names]
+    return pairs.join(values, hits.names, "inner").join(theirs, on, "inner")
 
 
 def _values(patterns: DataFrame, metrics: Sequence[Metric], hits: HitColumns) -> DataFrame:

@@ -181,7 +181,7 @@ class Ranking(Result):
         sharing = [[model] for model in models] if plan.own_events else [models]
         counts: list[Count] = []
         for names in sharing:
-            pairs = replace(plan.of(names[0]), seen=None).relevant(all_shared=True)
+            pairs = replace(plan.of(names[0]), seen=None).relevant(by_user=True)
             counts += lost_to_seen(pairs, plan.keys, names, self.tally)
         return counts
 

@@ -26,12 +26,12 @@ def only_listed(training: Training, shared: Iterable[DataFrame]) -> Training:
     """The training rows whose item is in one of these shared lists. No other can leave them."""
     items = union(lists.select(F.explode("items").alias("item_id")) for lists in shared)
     rows = training.rows.join(F.broadcast(items.distinct()), "item_id", "left_semi")
-    return replace(training, rows=rows)
+    return replace(training, rows=rows, counted=None)
 
 
 def without_seen(users: DataFrame, depth: int | None, is_shared: bool) -> DataFrame:
     """`items` are right down to `depth`. Gaps and repeats keep their slots."""
-    # With neither, no item beyond this start can move up far enough.
+    # Without gaps or repeats, no item beyond this start can move up far enough.
     start = f"slice(items, 1, {depth} + size(seen))" if depth else "items"
     closed = f"array_except({start}, seen)"
     if is_shared:

@@ -76,7 +76,7 @@ class Run(ExitStack):
         self.fingerprint = fingerprint(self.config, self.job, request.only_models)
         self.left_out: set[str] = set()
         self.replayed: Span | None = None
-        """Every day that one of a replay's batches may test."""
+        """From the first day of a replay's first batch to the last of its last."""
         self._made: dict[Hashable, Any] = {}
         self._started = datetime.now(UTC)
         self._timings: Counter[str] = Counter()

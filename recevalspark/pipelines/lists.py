@@ -1,6 +1,7 @@
 """Each configured model's lists for a set of folds."""
 
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -39,6 +40,7 @@ class ModelLists:
 
 def model_lists(run: Run, task: Task) -> ModelLists:
     found, only = ModelLists(), run.request.only_models
+    fallback = cache(lambda: popular(task))
     for key, spec in run.config.models.items():
         named: dict[str, Lists] = {}
         if isinstance(spec, configs.SnapshotModel):
@@ -55,7 +57,7 @@ def model_lists(run: Run, task: Task) -> ModelLists:
             if only is None or name in only:
                 found.lists[name] = lists
                 if spec.fallback:
-                    found.fallbacks[name] = popular(task)
+                    found.fallbacks[name] = fallback()
             else:
                 run.left_out.add(name)
     return found

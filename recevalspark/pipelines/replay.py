@@ -33,12 +33,13 @@ def replay(run: Run) -> Outcome:
             days_after=click_days,
         )
 
-    run.replayed = days.with_history(late)
+    batches = list(daily.batches(run, days, late, settings.batch_days))
+    run.replayed = Span(batches[0].first, days.last)
     ledger = daily.Ledger(
         run.published, run.job, run.config.gates, config.ranking.parsed, config.ranking.baseline
     )
     pooled: list[Score] = []
-    for batch in daily.batches(run, days, late, settings.batch_days):
+    for batch in batches:
         with run.step("scoring", batch):
             folds = replay_folds(
                 log.rows(batch.with_history(train_days)), batch, settings.train_days

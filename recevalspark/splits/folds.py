@@ -131,7 +131,7 @@ class Folds:
     """A filter that every test row passes, to spare reading the others. Spark finds its columns
     also where `rows` have dropped them, as long as those were not written or merged since."""
     counted: DataFrame | None = None
-    """The `item_counts` of the training rows, where a job has stored them for several readers."""
+    """The training rows' `item_counts` under a job's own `by`, stored for several readers."""
 
     def __len__(self) -> int:
         return len(self.names)
