@@ -12,12 +12,21 @@ from benchmarks.races import lists_race, ours, ranking_inputs
 _MODELS = 10
 
 
+def _text(rows: DataFrame) -> DataFrame:
+    return data.with_ids(rows, "concat('id', {})")
+
+
+def _ranked_text(rows: DataFrame) -> DataFrame:
+    return _text(data.ranked(rows) if "score" in rows.columns else rows)
+
+
 def _rounded(rows: DataFrame) -> DataFrame:
     return rows.withColumn("score", F.round("score", 1)) if "score" in rows.columns else rows
 
 
 _CHANGES: dict[str, Callable[[DataFrame], DataFrame]] = {
-    "text": lambda rows: data.with_ids(rows, "concat('id', {})"),
+    "text": _text,
+    "ranked-text": _ranked_text,
     "uuid": lambda rows: data.with_ids(rows, "md5(string({}))"),
     "shuffled": lambda rows: rows.orderBy(F.xxhash64(*rows.columns)),
     "ties": _rounded,
