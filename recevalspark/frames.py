@@ -1,4 +1,4 @@
-"""Small DataFrame helpers that behave alike on Spark 3.5, Spark 4 and Spark Connect."""
+"""Small DataFrame helpers that behave alike on classic Spark and Spark Connect."""
 
 import json
 import re
@@ -25,6 +25,10 @@ _CACHED_STEPS = re.compile(
 _DEAR_STEP = re.compile(
     r"^[\W\d]*(\w*(Exchange|Python|Pandas|Arrow)|Scan (ExistingRDD|JDBC))|UDF\(", re.MULTILINE
 )
+
+
+def spark_version(spark: SparkSession) -> tuple[int, ...]:
+    return tuple(map(int, spark.version.split(".")[:2]))
 
 
 def quote(name: str) -> str:
@@ -95,8 +99,7 @@ def is_whole(number: Column) -> Column:
 
 
 def position_in(array: Column | str, value: Column) -> Column:
-    """`array_position`, whose Python wrapper in Spark 3.5 takes only a constant."""
-    return F.call_function("array_position", array, value).cast("int")
+    return F.array_position(array, value).cast("int")
 
 
 def doubles(values: Iterable[float]) -> Column:

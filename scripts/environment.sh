@@ -28,8 +28,11 @@ if [ "${java_version:-0}" -lt 17 ]; then
   fail "Spark needs Java 17 or later, and found ${java_version:-none}${JAVA_HOME:+ in JAVA_HOME}. Install it with:" \
     "  $(java_install_command)"
 fi
-"$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null ||
-  fail "recevalspark needs Python 3.11 or later. Name one, as in: PYTHON=python3.12 $0"
+is_recent() {
+  "$1" -c 'import sys; sys.exit(sys.version_info < (3, 15))' 2>/dev/null
+}
+is_recent "$python" ||
+  fail "recevalspark needs Python 3.15 or later. Name one, as in: PYTHON=python3.15 $0"
 
 # environment NAME PIP_ARGUMENT...: makes $root/NAME hold these packages. If UV names
 # the uv program, that installs them, which is much quicker than pip.
@@ -39,8 +42,8 @@ environment() {
   stamp=$folder/.installed-$( (echo "$@" && cat "$root/pyproject.toml") | cksum | cut -d' ' -f1)
   [ -e "$stamp" ] && return
   echo "Installing packages into $folder ..." >&2
-  [ -x "$folder/bin/pip" ] || "$python" -m venv "$folder" ||
-    fail "Python's venv module is missing. On Debian or Ubuntu: sudo apt-get install -y python3-venv"
+  [ -x "$folder/bin/pip" ] && is_recent "$folder/bin/python" || "$python" -m venv --clear "$folder" ||
+    fail "Python's venv module is missing. On Debian or Ubuntu: sudo apt-get install -y python3.15-venv"
   if [ -n "${UV:-}" ]; then
     "$UV" pip install --quiet --python "$folder/bin/python" "$@"
   else

@@ -40,6 +40,14 @@ def test_a_failure_is_an_exit_code_and_a_short_message(project, capsys, argument
     assert message in error.splitlines()[-1] and "Traceback" not in error
 
 
+def test_an_old_cluster_is_refused_before_anything_is_written(project, capsys, monkeypatch, spark):
+    project.log()
+    monkeypatch.setattr(type(spark), "version", property(lambda _: "3.5.6-amzn-1"))
+    assert main(["replay", "--config", project.config(POPULAR)]) == 2
+    assert "Spark 4.0 or later, and this is 3.5.6-amzn-1" in capsys.readouterr().err
+    assert not (project.root / "out").exists()
+
+
 def test_a_failed_gate_publishes_and_can_be_deferred(project, capsys):
     project.log()
     night = ["--config", project.config(POPULAR + GATE), "--date", march(4)]

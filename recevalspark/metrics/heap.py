@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from recevalspark.frames import has, is_dear, quoted, types
+from recevalspark.frames import has, is_dear, quoted, spark_version, types
 from recevalspark.sources.ids import tie_keys
 
 UNSETTLED = -1
@@ -32,10 +32,9 @@ class Layout:
     """Whether a list's rows lie apart, as they do in files written after a join on the item."""
 
     @classmethod
-    def of(cls, lists: DataFrame, keys: list[str], meets_join: bool) -> "Layout":
+    def of(cls, lists: DataFrame, keys: list[str], meets_join: bool) -> Layout:
         """A join on the item is yet to come where `meets_join`. It scatters a short list."""
-        version = tuple(map(int, lists.sparkSession.version.split(".")[:2]))
-        if version < (4, 2) or not has(lists, "score") or is_dear(lists):
+        if spark_version(lists.sparkSession) < (4, 2) or not has(lists, "score") or is_dear(lists):
             return cls()
         owner = f"xxhash64({', '.join(quoted(keys))})"
         sample = lists.selectExpr("nanvl(double(score), NULL)", owner).take(_SAMPLE)

@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 from pyspark.sql import SparkSession
 
 from recevalspark.errors import InputError
+from recevalspark.frames import spark_version
 from recevalspark.sources.failures import first_line, input_failures
 from recevalspark.store.files import resolve
 from recevalspark.store.published import Published
@@ -22,10 +24,8 @@ _NEEDED = {
     "spark.sql.caseSensitive": "false",
 }
 _UNLESS_SET = {
-    # Spark 3.5 would otherwise compare the text "0.5" with 0 as integers, and say nothing.
-    "spark.sql.ansi.enabled": "true",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
-    # Spark 4 would otherwise refuse the encodings that spreadsheets save, such as windows-1252.
+    # Spark would otherwise refuse the encodings that spreadsheets save, such as windows-1252.
     "spark.sql.legacy.javaCharsets": "true",
     # Java never compiles a longer method, and reading text generates one.
     "spark.sql.codegen.hugeMethodLimit": "8000",
@@ -45,6 +45,11 @@ _JVM_OPTIONS = (
 
 def job_settings(spark: SparkSession, timezone: str) -> dict[str, str]:
     """SQL expressions in the config see the config's zone, not the machine's."""
+    if spark_version(spark) < (4, 0):
+        raise InputError(
+            f"recevalspark needs Spark 4.0 or later, and this is {spark.version}. "
+            "Run it on a newer cluster."
+        )
     defaults = {
         key: value for key, value in _UNLESS_SET.items() if spark.conf.get(key, None) is None
     }
@@ -57,6 +62,7 @@ def start_session(name: str, verbose: bool = False) -> SparkSession:
         return active
     builder = SparkSession.builder.config("spark.python.sql.dataFrameDebugging.enabled", False)
     if not verbose:
+        warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
         for logger in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):
             logging.getLogger(logger).disabled = True
         builder = builder.config("spark.log.level", "FATAL").config(

@@ -16,7 +16,7 @@ def _table(world: World, day: int, users: Ints, **columns: Any) -> pa.Table:
     """Rows at the hour at which each user visits."""
     midnight = np.datetime64(world.first_day + timedelta(day), "s")
     seconds = (users * 7919 + day * 104_729) % 86_400
-    times = pa.array(midnight + seconds, pa.timestamp("s", tz="UTC"))
+    times = pa.array(midnight + seconds.astype("timedelta64[s]"), pa.timestamp("s", tz="UTC"))
     return pa.table({"user_id": users, "timestamp": times, **columns})
 
 

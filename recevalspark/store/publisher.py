@@ -19,7 +19,7 @@ from recevalspark.store.published import Published
 from recevalspark.store.staging import Staging
 from recevalspark.store.tables import FILE_NAME, SMALL_TABLES, TABLES, parquet
 
-DayRows = Mapping[str, Sequence[Any]]
+type DayRows = Mapping[str, Sequence[Any]]
 """One day's records, by small table."""
 
 _OUR_FILE = re.compile(r"\.?part-.*\.parquet(\.crc)?")
@@ -75,9 +75,8 @@ class Publisher:
         return literal(folder)
 
     def _write_by_day(self, folder: str, rows: DataFrame, days: Iterable[date]) -> None:
-        # Each task gets few days, so files are large and rows need no sort. Spark 3.5 takes the
-        # hint only in SQL.
-        gathered = rows.sparkSession.sql("SELECT /*+ REBALANCE(day) */ * FROM {rows}", rows=rows)
+        # Each task gets few days, so files are large and rows need no sort.
+        gathered = rows.hint("rebalance", "day")
         with settings(rows.sparkSession, {"spark.sql.maxConcurrentOutputFileWriters": "8"}):
             gathered.write.partitionBy("day").mode("overwrite").parquet(folder)
         for day in days:

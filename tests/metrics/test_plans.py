@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 import recevalspark as rs
-from recevalspark.frames import is_dear
+from recevalspark.frames import is_dear, spark_version
 from recevalspark.metrics.heap import Layout
 from tests.support import rows_read
 
@@ -72,7 +72,7 @@ def test_a_cache_hides_the_steps_under_it_and_no_others(spark):
 
 
 def test_the_first_rows_show_whether_a_list_lies_together(spark):
-    if tuple(map(int, spark.version.split(".")[:2])) < (4, 2):
+    if spark_version(spark) < (4, 2):
         pytest.skip("There is no heap to prepare for.")
     scattered = []
     for user in ("id div 1000", "id div 10", "id % 500"):

@@ -3,7 +3,6 @@
 import math
 
 import pyarrow as pa
-import pyspark
 import pytest
 from pytest import approx
 
@@ -120,7 +119,6 @@ def test_ids_match_as_text(spark, ansi):
         assert values(r) == approx({"mrr": 1 / 3, "recall@3": 0.5})
 
 
-@pytest.mark.skipif(pyspark.__version__ < "4", reason="collations came with Spark 4")
 def test_every_shape_follows_a_collation_that_all_tables_declare(spark):
     def caseless(columns, row):
         ids = (f"{name} COLLATE UTF8_LCASE AS {name}" for name in ("user_id", "item_id"))
