@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import platform
 from pathlib import Path
 
 from benchmarks import growth, jobs, online, races, replays, wide
@@ -33,7 +34,8 @@ if unknown := set(names) - set(WORKLOADS):
 arguments.folder.mkdir(parents=True, exist_ok=True)
 bench = Bench(arguments.folder.resolve(), arguments.repeats, arguments.scale)
 print(
-    f"Spark {bench.spark.version} on {os.cpu_count()} cores. Median, multiple, (warm-ups | runs)."
+    f"Spark {bench.spark.version}, Python {platform.python_version()}, {os.cpu_count()} cores.",
+    "Median, multiple, (warm-ups | runs).",
 )
 for name in names:
     WORKLOADS[name](bench)

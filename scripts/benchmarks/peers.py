@@ -4,10 +4,15 @@ import json
 import sys
 from collections.abc import Callable, Sequence
 from datetime import date, timedelta
+from functools import partial
 
 from pyspark.ml.evaluation import BinaryClassificationEvaluator, RankingEvaluator
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
+lazy import pandas as pd
+lazy import rectools.metrics as rt
+lazy from replay.metrics import MAP, MRR, NDCG, HitRate, OfflineMetrics, Precision, Recall
+lazy from replay.utils.spark_utils import get_top_k_recs
 
 from benchmarks import data
 from benchmarks.harness import Values
@@ -92,9 +97,6 @@ def popular_by_day(spark: SparkSession, log: str, first: date, days: int, histor
 
 def replay_rec(lists: DataFrame, truth: DataFrame) -> Values:
     """The lists cut by RePlay's own top-k and cached, then all metrics in one call."""
-    from replay.metrics import MAP, MRR, NDCG, HitRate, OfflineMetrics, Precision, Recall
-    from replay.utils.spark_utils import get_top_k_recs
-
     names = {"Precision": "precision", "Recall": "recall", "MAP": "map", "NDCG": "ndcg"}
     names |= {"MRR": "mrr", "HitRate": "hr"}
     metrics = [kind(list(CUTOFFS)) for kind in (Precision, Recall, MAP, NDCG, MRR, HitRate)]
@@ -103,6 +105,23 @@ def replay_rec(lists: DataFrame, truth: DataFrame) -> Values:
         found = OfflineMetrics(metrics, "user_id", "item_id", "score")(top, truth)
     lists.sparkSession.catalog.clearCache()
     return {f"{names[key.split('@')[0]]}@{key.split('@')[1]}": x for key, x in found.items()}
+
+
+def rectools(lists: str, truth: str) -> Values:
+    """In pandas, with the lists cut to the deepest cut-off."""
+    rows, events = pd.read_parquet(lists), pd.read_parquet(truth)
+    rows["rank"] = rows.groupby("user_id")["score"].rank(method="first", ascending=False)
+    top = rows[rows["rank"] <= max(CUTOFFS)].astype({"rank": int})
+    kinds = {
+        "precision": rt.Precision,
+        "recall": rt.Recall,
+        "hr": rt.HitRate,
+        "mrr": rt.MRR,
+        "map_trec": rt.MAP,
+        "ndcg": partial(rt.NDCG, divide_by_achievable=True),
+    }
+    metrics = {f"{name}@{k}": kind(k) for name, kind in kinds.items() for k in CUTOFFS}
+    return rt.calc_metrics(metrics, top, events.drop_duplicates())
 
 
 def binary_evaluator(rows: DataFrame) -> Values:

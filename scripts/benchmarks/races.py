@@ -1,17 +1,12 @@
 """One evaluation beside the peers, and beside a plain read."""
 
-import json
-import os
-import subprocess
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Sequence
 
 from pyspark.sql import DataFrame
 
 import recevalspark as rs
 from benchmarks import data, peers
-from benchmarks.harness import Bench, Values, Work
+from benchmarks.harness import Bench, Values
 
 
 def labels(cutoffs: Sequence[int] = peers.CUTOFFS, kind_of_map: str = "map") -> list[str]:
@@ -79,29 +74,14 @@ def shapes(bench: Bench) -> None:
     lists_race(bench, "The same lists as arrays", arrays, truth)
 
 
-@contextmanager
-def _rectools(lists: str, truth: str) -> Iterator[Work]:
-    script = [os.environ["RECTOOLS_PYTHON"], str(Path(__file__).with_name("rectools_server.py"))]
-    with subprocess.Popen(
-        script, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as server:
-
-        def work() -> Values:
-            print(json.dumps([lists, truth]), file=server.stdin, flush=True)
-            return json.loads(server.stdout.readline())
-
-        yield work
-
-
 def rectools(bench: Bench) -> None:
     paths, read = ranking_inputs(bench), bench.spark.read.parquet
-    with _rectools(*paths) as theirs:
-        sides = {
-            "recevalspark": lambda: ours(*map(read, paths), labels(kind_of_map="map_trec")),
-            "RecTools": theirs,
-            "read only": bench.read(*paths),
-        }
-        bench.race("200,000 users x 100 scored rows", sides, warm_ups=5)
+    sides = {
+        "recevalspark": lambda: ours(*map(read, paths), labels(kind_of_map="map_trec")),
+        "RecTools": lambda: peers.rectools(*paths),
+        "read only": bench.read(*paths),
+    }
+    bench.race("200,000 users x 100 scored rows", sides, warm_ups=5)
 
 
 def replay_rec(bench: Bench) -> None:
@@ -120,14 +100,13 @@ def definitions(bench: Bench) -> None:
     lists = bench.data("few-lists", lambda: data.scored(spark, 1_000))
     truth = bench.data("much-truth", lambda: data.truth(spark, 1_000, each=40).distinct())
     metrics = sorted({*METRICS, *labels(kind_of_map="map_trec")})
-    with _rectools(lists, truth) as theirs:
-        sides = {
-            "recevalspark": lambda: ours(read(lists), read(truth), metrics),
-            "MLlib": lambda: peers.mllib(read(lists), read(truth)),
-            "RePlay on Spark": lambda: peers.replay_rec(read(lists), read(truth)),
-            "RecTools": theirs,
-        }
-        bench.race("1,000 users x 100 scored rows, with 40 events each", sides)
+    sides = {
+        "recevalspark": lambda: ours(read(lists), read(truth), metrics),
+        "MLlib": lambda: peers.mllib(read(lists), read(truth)),
+        "RePlay on Spark": lambda: peers.replay_rec(read(lists), read(truth)),
+        "RecTools": lambda: peers.rectools(lists, truth),
+    }
+    bench.race("1,000 users x 100 scored rows, with 40 events each", sides)
 
 
 def auc(bench: Bench) -> None:
