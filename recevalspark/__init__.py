@@ -3,37 +3,47 @@
 Names load on first use, so that a serving process can call `bucket` without importing Spark.
 """
 
-from importlib import import_module
-from typing import Any
+lazy from recevalspark.errors import InputError, NotReady
+lazy from recevalspark.metrics.accuracy import Hits, ranking_metric
+lazy from recevalspark.metrics.predictions import evaluate_predictions
+lazy from recevalspark.metrics.ranking import evaluate_ranking
+lazy from recevalspark.online.arms import Mean, Ratio, compare_arms
+lazy from recevalspark.online.assignment import assign_users, bucket_column
+lazy from recevalspark.online.blend import blend_lists
+lazy from recevalspark.pipelines.jobs import run
+lazy from recevalspark.serving.draft import team_draft
+lazy from recevalspark.serving.layers import Experiment, Layer, assign, bucket, load_layers
+lazy from recevalspark.splits.hashed import Bootstrap, HoldOut, KFold
+lazy from recevalspark.splits.last import LeaveLastOut
+lazy from recevalspark.splits.temporal import Replay, TimeSplit
+lazy from recevalspark.store.load import load
 
 __version__ = "0.1.0"
-
-_HOMES = {
-    "errors": ["InputError", "NotReady"],
-    "metrics.accuracy": ["Hits", "ranking_metric"],
-    "metrics.predictions": ["evaluate_predictions"],
-    "metrics.ranking": ["evaluate_ranking"],
-    "online.arms": ["Mean", "Ratio", "compare_arms"],
-    "online.assignment": ["assign_users", "bucket_column"],
-    "online.blend": ["blend_lists"],
-    "pipelines.jobs": ["run"],
-    "serving.draft": ["team_draft"],
-    "serving.layers": ["Experiment", "Layer", "assign", "bucket", "load_layers"],
-    "splits.hashed": ["Bootstrap", "HoldOut", "KFold"],
-    "splits.last": ["LeaveLastOut"],
-    "splits.temporal": ["Replay", "TimeSplit"],
-    "store.load": ["load"],
-}
-_MODULES = {name: module for module, names in _HOMES.items() for name in names}
-__all__ = sorted(_MODULES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
-    return value
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__ = [
+    "Bootstrap",
+    "Experiment",
+    "Hits",
+    "HoldOut",
+    "InputError",
+    "KFold",
+    "Layer",
+    "LeaveLastOut",
+    "Mean",
+    "NotReady",
+    "Ratio",
+    "Replay",
+    "TimeSplit",
+    "assign",
+    "assign_users",
+    "blend_lists",
+    "bucket",
+    "bucket_column",
+    "compare_arms",
+    "evaluate_predictions",
+    "evaluate_ranking",
+    "load",
+    "load_layers",
+    "ranking_metric",
+    "run",
+    "team_draft",
+]

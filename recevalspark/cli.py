@@ -19,6 +19,8 @@ from recevalspark.pipelines import jobs
 from recevalspark.pipelines.context import Outcome, Request
 from recevalspark.pipelines.gate import GATED_JOBS, gate
 from recevalspark.pipelines.session import open_output, reader_session, start_session
+lazy from recevalspark.report.page import write_report
+lazy from recevalspark.simulate.demo import write_demo
 
 GATE_FAILED = 4
 
@@ -91,8 +93,6 @@ def _gate(arguments: argparse.Namespace, config: Config) -> int:
 
 
 def _report(arguments: argparse.Namespace, config: Config) -> int:
-    from recevalspark.report.page import write_report  # Plotly is slow to import
-
     days = jobs.asked_span(arguments.date, arguments.start, arguments.end)
     if days and arguments.date:
         days = days.with_history(None)
@@ -112,8 +112,6 @@ def _check(arguments: argparse.Namespace, config: Config) -> int:
 
 
 def _demo(arguments: argparse.Namespace) -> int:
-    from recevalspark.simulate.demo import write_demo
-
     with console.progress() as progress:
         progress("simulating a shop")
         path = write_demo(arguments.folder, arguments.users)

@@ -41,7 +41,7 @@ class Dated(Spec):
 def known_zone(name: str) -> str:
     try:
         ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise ValueError(f"{name!r} is not a time zone. Use a name like 'Asia/Tokyo'.") from None
     return name
 

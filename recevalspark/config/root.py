@@ -100,7 +100,7 @@ class Config(Spec):
         }
         missing = [what for what, found in needs[job].items() if not found]
         if job == "funnel":
-            missing += [what for tier in self.tiers for what in self.missing_for(tier)]
+            missing += [*self.missing_for(tier) for tier in self.tiers]
         return list(dict.fromkeys(missing))
 
     @model_validator(mode="after")
@@ -108,7 +108,7 @@ class Config(Spec):
         self._check_ranking()
         self._check_gates()
         sections = (self.ranking, self.predictions, self.abtest)
-        segments = [name for section in sections if section for name in section.segments]
+        segments = [*section.segments for section in sections if section]
         for section, source in _sources(self, ""):
             source.check_columns(section, [*self.ranking.by, *segments])
         self.experiment_layers  # noqa: B018  (building them finds overlaps)

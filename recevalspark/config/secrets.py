@@ -25,7 +25,7 @@ _IN_TEXT = (
 def secrets_of(value: Any, in_options: bool = False) -> set[str]:
     """Every credential in a config's table."""
     if isinstance(value, str):
-        return {found for pattern in _IN_TEXT for found in pattern.findall(value)}
+        return {*pattern.findall(value) for pattern in _IN_TEXT}
     if not isinstance(value, Mapping):
         return set()
     found = {str(inner) for key, inner in value.items() if in_options and _is_secret(key, inner)}

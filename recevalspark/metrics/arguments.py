@@ -15,7 +15,7 @@ from recevalspark.models.task import Lists, SharedLists
 from recevalspark.sources.ids import aligner, with_ids
 from recevalspark.splits.folds import Training
 
-Recs = Lists | Mapping[str, Lists]
+type Recs = Lists | Mapping[str, Lists]
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Frames:
         train: DataFrame | Training | None,
         unit: str,
         by: Sequence[str],
-    ) -> "Frames":
+    ) -> Frames:
         require(truth, ["user_id", "item_id", unit], "The truth")
         truth = as_text(with_ids(truth, "the truth"), by, "The truth")
         scope = [*present(truth, ["fold"]), *by]

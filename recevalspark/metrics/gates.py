@@ -12,7 +12,7 @@ from recevalspark.metrics.summaries import LIST_CHECKS
 from recevalspark.records import EVERYBODY, FAIL, PASS, UNDECIDED, WAITING, Count, Score, Verdict
 from recevalspark.spec import Spec
 
-Finding = tuple[str, str]
+type Finding = tuple[str, str]
 
 _OF_LISTS = (
     *LIST_CHECKS,

@@ -3,16 +3,14 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from recevalspark import limits
 from recevalspark.errors import InputError, suggestion
 
-Formula = TypeVar("Formula", bound=Callable[..., Any])
-
 
 @dataclass(frozen=True)
-class Family(Generic[Formula]):
+class Family[Formula: Callable[..., Any]]:
     """A formula, with what it needs."""
 
     name: str
@@ -40,7 +38,9 @@ class Metric:
 
 
 class Registry(dict[str, Family[Any]]):
-    def define(self, name: str, *needs: str, good: int = 1) -> Callable[[Formula], Formula]:
+    def define[Formula: Callable[..., Any]](
+        self, name: str, *needs: str, good: int = 1
+    ) -> Callable[[Formula], Formula]:
         """A decorator that makes a formula known by name."""
 
         def register(formula: Formula) -> Formula:

@@ -98,7 +98,7 @@ class OutcomePlan:
             users = users.withColumn(BASELINE_HITS, theirs["_hits"])
         return users.select("*", F.inline("_served")).drop("_served")
 
-    def of(self, model: str) -> "OutcomePlan":
+    def of(self, model: str) -> OutcomePlan:
         if not self.own_events:
             return self
         return replace(self, events=self.own_events(self.events, model), own_events=None)

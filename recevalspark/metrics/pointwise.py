@@ -10,7 +10,7 @@ from recevalspark.metrics.names import Registry
 POINTWISE = Registry()
 CLIP = 1e-15
 
-Fraction = tuple[Column, Column]
+type Fraction = tuple[Column, Column]
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def evaluate_predictions(
     unit: str = "user_id",
     min_relevance: float | None = None,
     curve_points: int = 200,
-) -> "Predictions":
+) -> Predictions:
     """Score rows with `label` and `score`, and maybe `weight`, `user_id` and `fold`.
 
     `scores` names a score column for each of several models. Ranking metrics order the rows of

@@ -59,7 +59,7 @@ def evaluate_ranking(
     fallbacks: Mapping[str, Lists] | None = None,
     lengths: Mapping[str, int] | None = None,
     own_truth: bool = False,
-) -> "Ranking":
+) -> Ranking:
     """Score lists against what users went on to do.
 
     `recs` is one frame of lists or several by name; a `model` column gives one model per value.

@@ -28,7 +28,7 @@ class Tally:
     rows: list[Row]
 
     @classmethod
-    def of(cls, patterns: DataFrame, segments: Sequence[str]) -> "Tally":
+    def of(cls, patterns: DataFrame, segments: Sequence[str]) -> Tally:
         groups = in_segments(patterns, segments).groupBy(fold_as_text(patterns), "model", "segment")
         counts = [
             "count(*) AS patterns",

@@ -6,6 +6,7 @@ from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
+lazy from pyspark.ml.recommendation import ALS
 
 from recevalspark.errors import InputError
 from recevalspark.frames import has, union
@@ -40,8 +41,6 @@ def _checkpoints(spark: SparkSession, folder: str) -> Iterator[None]:
 def _recommend(
     part: Part, task: Task, implicit: bool, parameters: dict[str, Any]
 ) -> list[DataFrame]:
-    from pyspark.ml.recommendation import ALS  # slow to import, and most runs train nothing
-
     if not (implicit or has(part.train, "relevance")):
         raise InputError("als with implicit = false needs a relevance column to learn from.")
     strength = F.count("*") if implicit else F.avg(F.nanvl("relevance", F.lit(None)))

@@ -11,7 +11,7 @@ from recevalspark.errors import InputError
 from recevalspark.frames import require, union
 from recevalspark.models.task import Task
 
-Recommender = Callable[[DataFrame, DataFrame, int], DataFrame]
+type Recommender = Callable[[DataFrame, DataFrame, int], DataFrame]
 
 
 def load_function(reference: str) -> Recommender:

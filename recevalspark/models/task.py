@@ -20,7 +20,7 @@ class SharedLists:
     """How many items a user gets. The array has more where seen items will leave it."""
 
 
-Lists = DataFrame | SharedLists
+type Lists = DataFrame | SharedLists
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,7 @@ def audit(assignments: DataFrame, layers: Sequence[Layer]) -> list[Check]:
     tables: dict[tuple[int, int], Counter[tuple[int, int]]] = {pair: Counter() for pair in pairs}
     for row in users.selectExpr(f"inline(array({structs}))").groupBy(*"ijab").count().collect():
         tables[row.i, row.j][row.a, row.b] = row["count"]
-    checks = [check for i, layer in enumerate(layers) for check in _within(layer, tables[i, i])]
+    checks = [*_within(layer, tables[i, i]) for i, layer in enumerate(layers)]
     return checks + [_across(layers[i], layers[j], tables[i, j]) for i, j in pairs if i != j]
 
 

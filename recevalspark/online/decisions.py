@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from recevalspark.records import EVERYBODY, FAIL, PASS, UNDECIDED, WAITING, Check, Effect, Verdict
 
-_Bounds = tuple[float | None, float | None]
+type _Bounds = tuple[float | None, float | None]
 
 
 @dataclass(frozen=True)

@@ -84,9 +84,7 @@ def _from_logs(run: Run, settings: AbTest, metrics: dict[str, OnlineMetric]) -> 
     source = run.input(
         "abtest.events", settings.events, experiments.days_to_read(run, settings, before)
     )
-    numbers = {
-        column: sql for name, m in metrics.items() for column, sql in m.numbers(name).items()
-    }
+    numbers = {**metric.numbers(name) for name, metric in metrics.items()}
     conditions = {f"{name}_where": metric.where for name, metric in metrics.items()}
     rows = source.read(["user_id", "timestamp"], numbers=numbers, conditions=conditions)
     events = run.log(source, rows, ["user_id"], "timestamp")
@@ -115,9 +113,7 @@ def _from_logs(run: Run, settings: AbTest, metrics: dict[str, OnlineMetric]) -> 
 def _ready_table(run: Run, settings: AbTest, metrics: dict[str, OnlineMetric]) -> _Users:
     assert settings.users
     source = run.input("abtest.users", settings.users)
-    numbers = {
-        column: sql for name, m in metrics.items() for column, sql in m.numbers(name).items()
-    }
+    numbers = {**metric.numbers(name) for name, metric in metrics.items()}
     numbers |= {f"{name}_y_before": m.covariate for name, m in metrics.items() if m.covariate}
     user = ["user_id"] * source.has("user_id")
     rows = _of_experiment(source, settings, [*user, "arm", *settings.segments], numbers)

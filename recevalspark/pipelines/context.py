@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
@@ -25,8 +25,6 @@ from recevalspark.sources.spec import Source
 from recevalspark.store.published import Published
 from recevalspark.store.publisher import DayRows, Publisher
 from recevalspark.store.tables import FORMAT_VERSION, RUNS
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,7 @@ class Outcome:
     checks: list[Check] = field(default_factory=list)
     verdicts: list[Verdict] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)
-    tiers: list["Outcome"] = field(default_factory=list)
+    tiers: list[Outcome] = field(default_factory=list)
     gate_failed: bool = False
     left_out: set[str] = field(default_factory=set)
     """The models that the request's `only_models` kept from being scored."""
@@ -71,7 +69,8 @@ class Run(ExitStack):
 
     def __init__(self, spark: SparkSession, published: Published, request: Request) -> None:
         super().__init__()
-        self.spark, self.published, self.request = spark, published, request
+        self.spark: SparkSession = spark
+        self.published, self.request = published, request
         self.job, self.config, self.calendar = request.job, request.config, request.config.calendar
         self.fingerprint = fingerprint(self.config, self.job, request.only_models)
         self.left_out: set[str] = set()
@@ -90,7 +89,7 @@ class Run(ExitStack):
         yield
         self._timings[name] += round((time.monotonic() - began) * 1000)
 
-    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+    def once[T](self, key: Hashable, make: Callable[[], T]) -> T:
         """So that each batch need not list, parse or check an input again."""
         if key not in self._made:
             self._made[key] = make()

@@ -125,7 +125,7 @@ def scores_by_day(run: Run, days: Span, batch: Span, latest: Sequence[Score]) ->
     """Those of the last batch are at hand. The other days' are read back from their tables."""
     scores = [score for score in latest if str(score.fold) >= str(days.first)]
     earlier = [day for day in days if day not in batch]
-    return scores + [row for day in earlier for row in run.published.rows(run.job, "metrics", day)]
+    return scores + [*run.published.rows(run.job, "metrics", day) for day in earlier]
 
 
 def periods(pooled: Sequence[Score], start: date) -> DayRows:

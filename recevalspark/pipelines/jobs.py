@@ -25,7 +25,7 @@ from recevalspark.sources.failures import input_failures
 from recevalspark.store.files import resolve
 from recevalspark.store.published import Published
 
-Day = date | str | None
+type Day = date | str | None
 
 JOBS: dict[str, Callable[[Run], Outcome]] = {
     "split": split,

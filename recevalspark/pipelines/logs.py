@@ -25,7 +25,7 @@ from recevalspark.sources.spec import Source
 HISTORY = "history"
 """The segment that says whether a user is new or returning."""
 
-LogOpener = Callable[[Span | None], EventLog]
+type LogOpener = Callable[[Span | None], EventLog]
 """Opens a log. Where it has declared partitions, only those of the given days."""
 
 

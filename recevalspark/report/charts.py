@@ -7,7 +7,7 @@ from typing import Any
 
 from recevalspark.records import Effect, Point, Score
 
-Figure = dict[str, Any]
+type Figure = dict[str, Any]
 
 _PALETTE = ("#2563eb", "#d97706", "#059669", "#dc2626", "#7c3aed", "#0891b2", "#db2777", "#65a30d")
 _GREY = "#64748b"

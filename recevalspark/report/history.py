@@ -15,7 +15,7 @@ from recevalspark.store.published import Published
 
 TRAILING_DAYS = 7
 
-Series = dict[str, dict[str, dict[date, Score]]]
+type Series = dict[str, dict[str, dict[date, Score]]]
 """By metric, model and day."""
 
 
@@ -28,7 +28,7 @@ class History:
     asked: Span | None
 
     @classmethod
-    def of(cls, published: Published, job: str, within: Span | None) -> "History":
+    def of(cls, published: Published, job: str, within: Span | None) -> History:
         begun = [day for day in published.days(job) if within is None or day in within]
         whole = [day for day in begun if published.is_whole(job, day)]
         return cls(published, job, whole, sorted({*begun} - {*whole}), within)

@@ -3,14 +3,11 @@
 from collections.abc import Hashable, Iterable, Mapping
 from hashlib import sha256
 from itertools import count
-from typing import TypeVar
 
 from recevalspark.errors import InputError
 
-Item = TypeVar("Item", bound=Hashable)
 
-
-def team_draft(
+def team_draft[Item: Hashable](
     lists: Mapping[str, Iterable[Item]], key: str | int, length: int | None = None
 ) -> list[tuple[Item, str | None]]:
     """Blend ranked lists into one of (item, team). The same key always gives the same blend.

@@ -43,7 +43,7 @@ class Span:
     last: date
 
     @classmethod
-    def asked(cls, first: date | str, last: date | str) -> "Span":
+    def asked(cls, first: date | str, last: date | str) -> Span:
         span = cls(as_date(first), as_date(last))
         if span.first > span.last:
             raise InputError(f"The start, {first}, is after the end, {last}. Swap them.")
@@ -66,7 +66,7 @@ class Span:
     def __str__(self) -> str:
         return f"{self.first} to {self.last}" if len(self) > 1 else str(self.first)
 
-    def with_history(self, days: int | None) -> "Span":
+    def with_history(self, days: int | None) -> Span:
         """This span and the given number of days before it; None means all of them."""
         return Span(EPOCH if days is None else self.first - DAY * days, self.last)
 

@@ -33,8 +33,8 @@ _DEFAULTS = {
 }
 _FIXED = {"mode": "PERMISSIVE", "enforceschema": "true", "columnnameofcorruptrecord": _MISFIT}
 
-Cells = tuple[str, ...]
-Loader = Callable[[list[str] | None, T.StructType, dict[str, str]], DataFrame]
+type Cells = tuple[str, ...]
+type Loader = Callable[[list[str] | None, T.StructType, dict[str, str]], DataFrame]
 """Reads the given files, or with None all of the source's, under a schema and options."""
 
 

@@ -9,7 +9,7 @@ from pyspark.sql import types as T
 from recevalspark.errors import InputError
 from recevalspark.frames import col, is_whole, refuse, types
 
-Complaint = Callable[[Column, str | Column], Column]
+type Complaint = Callable[[Column, str | Column], Column]
 """Given a value and what is wrong with it, the column to use in its place."""
 
 IDS = ("user_id", "item_id", "request_id")

@@ -16,7 +16,7 @@ CELL = "_cell"
 
 TEST, TRAIN = 0, -1
 
-Trains = Callable[[Column, Column], Column]
+type Trains = Callable[[Column, Column], Column]
 """Given a cell and a fold's number, whether the rows of that cell train that fold."""
 
 
@@ -40,7 +40,7 @@ class Training:
     counted: DataFrame | None = None
     """As in `Folds`."""
 
-    def changed(self, change: Callable[[DataFrame], DataFrame]) -> "Training":
+    def changed(self, change: Callable[[DataFrame], DataFrame]) -> Training:
         counted = None if self.counted is None else change(self.counted)
         return replace(self, rows=change(self.rows), counted=counted)
 

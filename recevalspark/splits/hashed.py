@@ -13,7 +13,7 @@ from recevalspark.frames import col, present, require, types
 from recevalspark.sources.ids import as_id, complain_about
 from recevalspark.splits.folds import CELL, Folds, single_fold
 
-Key = Literal["pair", "user"]
+type Key = Literal["pair", "user"]
 
 _KEYS = {"pair": ("user_id", "item_id"), "user": ("user_id",)}
 _RESOLUTION = 1 << 40

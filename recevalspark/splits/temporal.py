@@ -15,7 +15,7 @@ from recevalspark.sources.ids import complain_about
 from recevalspark.sources.spec import check_time_format
 from recevalspark.splits.folds import CELL, Folds, single_fold
 
-TrainDays = int | Literal["all"]
+type TrainDays = int | Literal["all"]
 
 
 def history(train_days: TrainDays) -> int | None:

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 
-from scipy import special
+lazy from scipy import special
 
 ALPHA = 0.05
 POWER = 0.8
 
-Interval = tuple[float, float]
+type Interval = tuple[float, float]
 
 
 def t_interval(value: float, error: float, df: float, alpha: float = ALPHA) -> Interval:

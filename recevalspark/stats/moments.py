@@ -1,14 +1,12 @@
 """Sufficient statistics of a sample, and the delta method on top of them."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-Vector = NDArray[np.float64]
+type Vector = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

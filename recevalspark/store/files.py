@@ -39,7 +39,7 @@ class Files(ABC):
     """Operations on URIs. A failure is an `OSError`."""
 
     @staticmethod
-    def at(uri: str, session: Callable[[], SparkSession]) -> "Files":
+    def at(uri: str, session: Callable[[], SparkSession]) -> Files:
         return LocalFiles() if uri.startswith("file:") else HadoopFiles(uri, session())
 
     @abstractmethod

@@ -22,7 +22,7 @@ class Published:
     files: Files
 
     @classmethod
-    def at(cls, root: str, session: Callable[[], SparkSession]) -> "Published":
+    def at(cls, root: str, session: Callable[[], SparkSession]) -> Published:
         return cls(root, Files.at(root, session))
 
     def location(self, job: str) -> str:
@@ -80,11 +80,11 @@ class Published:
         try:
             with self.files.open(f"{self.folder(job, table, day)}/{FILE_NAME}") as stream:
                 content = pa.BufferReader(stream.read())
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
         try:
             return reader(content)
-        except (OSError, pa.ArrowInvalid):
+        except OSError, pa.ArrowInvalid:
             return None
 
 

@@ -17,8 +17,8 @@ from pyspark.sql import DataFrame, SparkSession
 from benchmarks.read import read_only
 from recevalspark.pipelines.session import start_session
 
-Values = Mapping[str, float]
-Work = Callable[[], Values | None]
+type Values = Mapping[str, float]
+type Work = Callable[[], Values | None]
 """Gives the values that the other sides must agree with, or None where there are none."""
 
 

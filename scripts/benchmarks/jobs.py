@@ -14,7 +14,7 @@ from recevalspark.simulate.demo import write_demo
 _SIZES = {"small": (20_000, 500), "large": (1_000_000, 25_000)}
 """Events in the log of the splits and models, and users in the demo's shop for the other jobs."""
 
-Case = tuple[str, ...]
+type Case = tuple[str, ...]
 """A job, its config, and any overrides."""
 
 
