@@ -96,7 +96,7 @@ class Predictions(Result):
         if self._overall:
             check_baseline(options.baseline, self.models)
         self._estimator = Estimator([], self.models, options.segments, options.baseline)
-        ranking = self._rank()
+        ranking = self._rank(held)
         self._ranking = ranking and held.enter_context(ranking)
         found = [*self._ratios(), *self._areas(), *self._user_areas()]
         labels = [metric.label for metric in options.metrics]
@@ -208,7 +208,7 @@ class Predictions(Result):
             if score.metric in over_rows and group in rows:
                 score.n = rows[group].rows  # type: ignore[index]
 
-    def _rank(self) -> Ranking | None:
+    def _rank(self, held: ExitStack) -> Ranking | None:
         options, labels = self._options, [metric.label for metric in self._of(ACCURACY)]
         if not labels:
             return None
@@ -218,7 +218,9 @@ class Predictions(Result):
             unit = Window.partitionBy(present(rows, [options.unit, "fold", "model"]))
             shuffled = F.xxhash64(options.unit, "score", "label", *quoted(options.segments))
             place = F.row_number().over(unit.orderBy(shuffled))
-            rows = rows.withColumn("item_id", F.xxhash64(options.unit, "model", place))
+            # Each model's lists and truth would sort the rows again.
+            rows = cached(rows.withColumn("item_id", F.xxhash64(options.unit, "model", place)))
+            held.callback(rows.unpersist)
         if not any(row.fold for row in self._overall):
             rows = rows.drop("fold")
         return evaluate_ranking(

@@ -203,6 +203,19 @@ def test_a_model_with_other_days_than_the_baseline_is_compared_only_by_day(spark
     assert [s.diff for s in result.fold_scores if s.model == "late"] == [None, 0]
 
 
+def test_rows_without_items_are_numbered_once_for_all_models(spark):
+    rows = spark.range(1000).selectExpr(
+        "id div 4 user_id", "int(id % 4 = 0) label", "id up", "-id down"
+    )
+    held = spark.sparkContext._jsc.getPersistentRDDs
+    before = set(held())
+    spark.sparkContext.setJobGroup("numbered", "numbered")
+    with rs.evaluate_predictions(rows, "mrr", scores=["up", "down"]) as result:
+        assert [values(result, model=name)["mrr"] for name in ("up", "down")] == [1 / 4, 1]
+    assert rows_read(spark, "numbered") == approx(2000, abs=100)  # once to check, once to number
+    assert set(held()) <= before
+
+
 def test_computed_predictions_are_read_once_and_freed_also_when_refused(spark):
     rows = spark.range(1000).selectExpr("id % 2 label", "id score").repartition(2)
     held = spark.sparkContext._jsc.getPersistentRDDs
