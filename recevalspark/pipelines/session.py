@@ -24,6 +24,8 @@ _NEEDED = {
     "spark.sql.caseSensitive": "false",
 }
 _UNLESS_SET = {
+    # A cluster's default may be off, which compares the text "0.5" with 0 as integers, silently.
+    "spark.sql.ansi.enabled": "true",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
     # Spark would otherwise refuse the encodings that spreadsheets save, such as windows-1252.
     "spark.sql.legacy.javaCharsets": "true",
