@@ -1,26 +1,33 @@
 """Exact areas under the ROC and PR curves, with no global sort.
 
-Scores are cut into ranges of about equal size. A window inside each range, plus the totals of the
-ranges above it, gives every row the true and false positives at its own score.
+Scores are cut into ranges of about equal size. The rows inside a range, plus the totals of the
+ranges above it, give the true and false positives at each score.
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
-from pyspark.sql import Column, DataFrame, Row, Window
+from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
-from recevalspark.frames import collect_by_fold, doubles
+from recevalspark.frames import collect_by_fold
 from recevalspark.metrics.names import Registry
+from recevalspark.metrics.ranges import ROWS_IN_RANGE, range_cuts, with_offsets, with_range
+from recevalspark.metrics.thresholds import (
+    WINDOW_MARGIN,
+    searched,
+    sorted_classes,
+    with_classes,
+    with_running_totals,
+)
 from recevalspark.records import EVERYBODY
 
 AREAS = Registry()
 GROUPED = Registry()
 
-_ROWS_IN_RANGE = 400_000
-_FEWEST_LEVELS, _MOST_LEVELS = 4, 10
-_SAMPLE_FOR_RANGE = 16
+_MARKS_FOR_POINT = 4
 
 
 @dataclass(frozen=True)
@@ -59,45 +66,32 @@ def user_auc(rows: DataFrame, groups: Sequence[str]) -> DataFrame:
     """Each user's AUC and weight, for the users with both classes."""
     user = ["user_id", *groups]
     known = rows.where(F.col("user_id").isNotNull())
-    sums = _with_running_totals(known, user).groupBy(user).agg(_margin(), *_class_totals())
+    totals = [f"sum({WINDOW_MARGIN}) AS margin", "sum(pos) AS pos", "sum(neg) AS neg"]
+    sums = with_running_totals(known, user).groupBy(user).agg(*map(F.expr, totals))
     pairs = F.col("pos") * F.col("neg")
     auc = 0.5 + F.col("margin") / (2 * pairs)
     return sums.where(pairs > 0).select(*user, auc.alias("auc"), F.expr("pos + neg AS weight"))
 
 
 def sweeps(
-    rows: DataFrame, groups: Sequence[str], size: int, points: int, has_null: bool
+    rows: DataFrame, groups: Sequence[str], census: Sequence[Row], points: int
 ) -> dict[tuple[str, ...], Sweep]:
-    """`rows` have the groups, `score`, `label` and `weight`; there are `size`.
-
-    `has_null` says whether a group is null. Allowing for that costs a second shuffle of the rows.
-    """
-    cuts = _cuts(rows, size)
-    if len(set(cuts)) < len(cuts):
-        # One score fills a whole range. Merging its rows first keeps them from filling a task.
-        rows = rows.groupBy(*groups, "score", "label").agg(F.sum("weight").alias("weight"))
-    rows = _with_range(rows, cuts)
-    cell = ["range", *groups]
+    """`rows` have the groups, `score`, `label` and `weight`. Only everybody gets curves."""
+    has_curve = F.col("segment") == EVERYBODY if "segment" in groups else F.lit(True)
+    marks = F.when(has_curve, points * _MARKS_FOR_POINT).otherwise(1)
     tp, fp = F.col("tp"), F.col("fp")
-    # One key is sorted by radix. The window's own slow sort then finds each cell in order.
-    in_order = rows.repartition(*cell).sortWithinPartitions(F.desc("score"))
-    same_cell = [F.expr(f"{name} {'<=>' if has_null else '='} _{name}") for name in cell]
-    # An inner join would test `range` for null at the scan, with its search spelled out 2^n times.
-    swept = (
-        _with_running_totals(in_order, cell)
-        .join(_range_offsets(rows, groups), same_cell, "left")
-        .withColumns({"tp": tp + F.col("tp_above"), "fp": fp + F.col("fp_above")})
-    )
     along = F.coalesce(F.try_divide(tp, "all_pos") + F.try_divide(fp, "all_neg"), F.lit(0.0))
-    stretch = F.ceil(along * (points / 2))
-    if "segment" in groups:
-        stretch = F.when(F.col("segment") == EVERYBODY, stretch).otherwise(0)
-    sums = swept.groupBy(stretch.alias("stretch"), *groups).agg(
-        _margin(),
-        F.sum(F.col("pos") * F.try_divide(tp, tp + fp)).alias("precision"),
-        F.min("score").alias("threshold"),
-        F.max(tp).alias("tp"),
-        F.max(fp).alias("fp"),
+    stretch = F.when(has_curve, F.ceil(along * (points / 2))).otherwise(0)
+    sums = (
+        _swept(rows, groups, census, marks)
+        .groupBy(stretch.alias("stretch"), *groups)
+        .agg(
+            F.sum("margin").alias("margin"),
+            F.sum(F.col("pos") * F.try_divide(tp, tp + fp)).alias("precision"),
+            F.min("score").alias("threshold"),
+            F.max(tp).alias("tp"),
+            F.max(fp).alias("fp"),
+        )
     )
     found = defaultdict(list)
     for row in sorted(collect_by_fold(sums), key=lambda row: row.stretch):
@@ -105,62 +99,25 @@ def sweeps(
     return {group: Sweep(stretches) for group, stretches in found.items()}
 
 
-def _margin() -> Column:
-    """Concordant minus discordant pairs. A tie is in both terms, so it cancels."""
-    return F.expr("sum(neg * tp - pos * fp) AS margin")
-
-
-def _with_classes(rows: DataFrame) -> DataFrame:
-    return rows.selectExpr("*", "weight * label AS pos", "weight * (1 - label) AS neg")
-
-
-def _class_totals() -> list[Column]:
-    return [F.sum("pos").alias("pos"), F.sum("neg").alias("neg")]
-
-
-def _with_running_totals(rows: DataFrame, groups: Sequence[str]) -> DataFrame:
-    at_or_above = (
-        Window.partitionBy(*groups)
-        .orderBy(F.desc("score"))
-        .rangeBetween(Window.unboundedPreceding, Window.currentRow)
-    )
-    tp, fp = (F.sum(name).over(at_or_above) for name in ("pos", "neg"))
-    return _with_classes(rows).withColumns({"tp": tp, "fp": fp})
-
-
-def _cuts(rows: DataFrame, size: int) -> list[float]:
-    """2^n - 1 quantiles of a sample. They shape the plan and cannot change a value."""
-    levels = min(max((size // _ROWS_IN_RANGE).bit_length(), _FEWEST_LEVELS), _MOST_LEVELS)
-    ranges = 2**levels
-    sample = rows.select("score").sample(min(1.0, ranges * _SAMPLE_FOR_RANGE / max(size, 1)), 0)
-    scores = sample.agg(F.sort_array(F.collect_list("score")).alias("scores"))
-    picks = f"i -> get(scores, int(i * size(scores) / {ranges}))"
-    cuts = scores.selectExpr(f"transform(sequence(1L, {ranges - 1}), {picks})").collect()[0][0]
-    return [cut or 0.0 for cut in cuts]
-
-
-def _with_range(rows: DataFrame, cuts: list[float]) -> DataFrame:
-    """Number each row's range by a binary search, one projection for each step."""
-    rows = rows.withColumn("range", F.lit(0))
-    step = (len(cuts) + 1) // 2
-    while step:
-        higher = F.col("score") >= doubles(cuts[step - 1 :: 2 * step])[F.col("range")]
-        rows = rows.withColumn("range", 2 * F.col("range") + higher.cast("int"))
-        step //= 2
-    return rows
-
-
-def _range_offsets(rows: DataFrame, groups: Sequence[str]) -> DataFrame:
-    totals = _with_classes(rows).groupBy("range", *groups).agg(*_class_totals())
-    # There may be no group. The first key spares Spark's warning about a window with no partition,
-    # which does not apply to a thousand totals.
-    group = Window.partitionBy(F.col("range") < 0, *groups).orderBy(F.desc("range"))
-    above = group.rowsBetween(Window.unboundedPreceding, -1)
-    whole = group.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
-    return totals.select(
-        *(F.col(name).alias(f"_{name}") for name in ["range", *groups]),
-        F.coalesce(F.sum("pos").over(above), F.lit(0.0)).alias("tp_above"),
-        F.coalesce(F.sum("neg").over(above), F.lit(0.0)).alias("fp_above"),
-        F.sum("pos").over(whole).alias("all_pos"),
-        F.sum("neg").over(whole).alias("all_neg"),
+def _swept(
+    rows: DataFrame, groups: Sequence[str], census: Sequence[Row], marks: Column
+) -> DataFrame:
+    size, cell = sum(row.rows for row in census), ["range", *groups]
+    cuts, has_many_ties = range_cuts(rows, size)
+    if has_many_ties:
+        # Merged first, equal rows need no shuffle and cannot fill a task.
+        rows = rows.groupBy(*groups, "score", "label").agg(F.sum("weight").alias("weight"))
+    rows = with_range(rows, cuts)
+    has_null = any(row[name] is None for row in census for name in groups)
+    offset = partial(with_offsets, rows=with_classes(rows), groups=groups, has_null=has_null)
+    if not (has_many_ties or any(row.weighted for row in census)):
+        # Arrays cannot spill, so each task gets only a few ranges.
+        spread = rows.repartition(size // ROWS_IN_RANGE + 1, *cell)
+        return searched(offset(sorted_classes(spread, cell)), marks)
+    # One key is sorted by radix. The window's own slow sort then finds each cell in order.
+    in_order = rows.repartition(*cell).sortWithinPartitions(F.desc("score"))
+    return (
+        offset(with_running_totals(in_order, cell))
+        .withColumns({name: F.expr(f"{name} + {name}_above") for name in ("tp", "fp")})
+        .withColumn("margin", F.expr(WINDOW_MARGIN))
     )

@@ -61,6 +61,7 @@ def census(rows: DataFrame, models: Sequence[str], segments: Sequence[str]) -> l
         "bad_score": unusable("score"),
         "bad_label": unusable("label"),
         "bad_weight": f"{unusable('weight')} OR weight < 0",
+        "weighted": "weight != 1",
         "not_classes": "label NOT IN (0D, 1D)",
         "not_probabilities": "score < 0 OR score > 1",
     }

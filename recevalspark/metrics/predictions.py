@@ -178,9 +178,8 @@ class Predictions(Result):
         """Only the columns that tell groups apart travel with the rows."""
         keys = [key for key in segmenting.GROUPS if len({row[key] for row in self._census}) > 1]
         groups = {tuple(row[name] for name in keys): row for row in self._census}
-        size, points = sum(row.rows for row in self._census), self._options.curve_points
-        has_null = any(None in group for group in groups)
-        found = sweeps(self._grouped(), keys, size, points, has_null) if size else {}
+        points = self._options.curve_points
+        found = sweeps(self._grouped(), keys, self._census, points) if groups else {}
         return {(groups[k].fold, groups[k].model, groups[k].segment): x for k, x in found.items()}
 
     def _areas(self) -> list[Score]:

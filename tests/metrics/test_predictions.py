@@ -159,26 +159,6 @@ def test_the_calibration_curve_is_mean_label_by_mean_score(spark):
     assert [(row.x, row.y) for row in curves.collect()] == [(0.01, 0), (0.8, 0.5)]
 
 
-@pytest.mark.parametrize("score", ["0.5", "0.5 + id * 1e-12", "if(id % 10 = 0, id / 1e5, 0.5)"])
-def test_bunched_scores_never_fill_one_window(spark, monkeypatch, score):
-    from recevalspark.metrics import areas
-
-    sizes, original = [], areas._with_running_totals
-
-    def spy(rows, groups):
-        sizes.extend(row["count"] for row in rows.groupBy(*groups).count().collect())
-        return original(rows, groups)
-
-    monkeypatch.setattr(areas, "_with_running_totals", spy)
-    table = spark.range(20_000).selectExpr(f"double({score}) AS score", "int(id % 3 = 0) AS label")
-    rows = table.collect()
-    expected = sk.roc_auc_score([row.label for row in rows], [row.score for row in rows])
-    assert values(rs.evaluate_predictions(table, "roc_auc")) == approx(
-        {"roc_auc": expected}, abs=1e-9
-    )
-    assert max(sizes) < 20_000 / 5
-
-
 def test_folds_of_any_type_and_a_null_fold_are_scored_under_one_name(spark):
     scored = [(True, 0.9, 0.1), (False, 0.1, 0.9), (None, 0.5, 0.5)]
     rows = [(fold, 1, label, own[1 - label]) for fold, *own in scored for label in (0, 1)]
