@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from functools import cached_property
 from zoneinfo import ZoneInfo
 
 from pyspark.sql import Column, DataFrame
@@ -91,7 +92,8 @@ class Calendar:
 
     def day_at(self, instant: datetime) -> date:
         wall_clock = instant.astimezone(ZoneInfo(self.timezone)).replace(tzinfo=None)
-        return (wall_clock - self.offset).date()
+        day = (wall_clock - self.offset).date()
+        return day + DAY * (instant >= self.start(day + DAY))
 
     def today(self) -> date:
         return self.day_at(datetime.now(UTC))
@@ -103,9 +105,19 @@ class Calendar:
 
     def day_of(self, instant: Column) -> Column:
         """`day_at` as a column. It counts microseconds, since `to_date` uses the session's zone."""
+        wall_clock = instant
         if self.timezone != "UTC":
-            instant = F.from_utc_timestamp(instant, self.timezone)
-        micros = F.unix_micros(instant)
-        if self.offset:
-            micros -= self.offset // timedelta(microseconds=1)
-        return F.date_from_unix_date(F.floor(micros / DAY_MICROS).cast("int"))
+            wall_clock = F.from_utc_timestamp(instant, self.timezone)
+        micros, offset = F.unix_micros(wall_clock), self.offset // timedelta(microseconds=1)
+        day = F.floor((micros - offset if offset else micros) / DAY_MICROS)
+        if offset and self._may_start_twice:
+            next_start = F.timestamp_micros((day + 1) * DAY_MICROS + offset)
+            day += (instant >= F.to_utc_timestamp(next_start, self.timezone)).cast("int")
+        return F.date_from_unix_date(day.cast("int"))
+
+    @cached_property
+    def _may_start_twice(self) -> bool:
+        """Whether the clock is ever put back across a day's start. That day has begun even so."""
+        zone, days = ZoneInfo(self.timezone), Span(EPOCH, self.today() + DAY * 366)
+        starts = (datetime.combine(day, self.day_starts_at, zone) for day in days)
+        return any(start.timestamp() < start.replace(fold=1).timestamp() for start in starts)

@@ -137,6 +137,15 @@ def test_the_calendar_decides_the_day_and_the_session_does_not(spark, kind, text
     assert [row.day for row in folds.test.select("day").collect()] == [date(2026, 3, day)]
 
 
+def test_a_day_that_has_begun_stays_begun_when_the_clock_is_put_back(spark):
+    """New York's clocks showed 01:15 at 05:15 and again at 06:15 UTC, and 01:30 between them."""
+    times = ["05:15", "05:30", "06:15", "06:45"]
+    log = frame(spark, "timestamp timestamp", [(f"2025-11-02T{time}:00Z",) for time in times])
+    options = {"timezone": "America/New_York", "day_starts_at": "01:30"}
+    [fold] = rs.Replay("2025-11-02", "2025-11-02", **options).split(log)
+    assert (fold.train.count(), fold.test.count()) == (1, 3)
+
+
 @pytest.mark.parametrize(
     ("protocol", "message"),
     [
