@@ -7,7 +7,7 @@ from pyspark.sql import functions as F
 
 from recevalspark.frames import doubles
 
-ROWS_IN_RANGE = 400_000
+ROWS_IN_RANGE = 800_000
 
 _FEWEST_LEVELS, _MOST_LEVELS = 4, 14
 _SAMPLE_FOR_RANGE, _SMALLEST_SAMPLE = 16, 20_000
