@@ -23,7 +23,8 @@ def spark(tmp_path_factory):
         "spark.master": "local[2]",
         "spark.driver.memory": "3g",
         "spark.driver.extraJavaOptions": (
-            "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=512m"
+            "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=512m "
+            "-Xms2g -XX:MetaspaceSize=512m"
         ),
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
@@ -31,6 +32,9 @@ def spark(tmp_path_factory):
         "spark.python.sql.dataFrameDebugging.enabled": "false",
         "spark.sql.ui.explainMode": "simple",
         "spark.sql.shuffle.partitions": "2",
+        # Each task would clear buffers that are made for millions of rows.
+        "spark.buffer.pageSize": "1m",
+        "spark.sql.codegen.aggregate.fastHashMap.capacityBit": "10",
         "spark.sql.codegen.cache.maxEntries": "1000",
         "spark.sql.session.timeZone": "America/Los_Angeles",
         "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
