@@ -62,6 +62,7 @@ def test_searched_areas_and_curves_equal_scikit_learn(spark, monkeypatch):
     [
         ("0.5", "with_running_totals"),
         ("0.5 + id * 1e-12", "sorted_classes"),
+        ("if(id % 10 = 0, id / 1e5, 0.5)", "with_running_totals"),
         ("if(id % 10 < 7, id / 1e5, 0.5)", "with_running_totals"),
     ],
 )
