@@ -17,6 +17,7 @@ from recevalspark.metrics.names import Registry
 from recevalspark.metrics.ranges import ROWS_IN_RANGE, range_cuts, with_offsets, with_range
 from recevalspark.metrics.thresholds import (
     WINDOW_MARGIN,
+    class_totals,
     searched,
     sorted_classes,
     with_classes,
@@ -66,8 +67,8 @@ def user_auc(rows: DataFrame, groups: Sequence[str]) -> DataFrame:
     """Each user's AUC and weight, for the users with both classes."""
     user = ["user_id", *groups]
     known = rows.where(F.col("user_id").isNotNull())
-    totals = [f"sum({WINDOW_MARGIN}) AS margin", "sum(pos) AS pos", "sum(neg) AS neg"]
-    sums = with_running_totals(known, user).groupBy(user).agg(*map(F.expr, totals))
+    margin = F.expr(f"sum({WINDOW_MARGIN}) AS margin")
+    sums = with_running_totals(known, user).groupBy(user).agg(margin, *class_totals())
     pairs = F.col("pos") * F.col("neg")
     auc = 0.5 + F.col("margin") / (2 * pairs)
     return sums.where(pairs > 0).select(*user, auc.alias("auc"), F.expr("pos + neg AS weight"))
@@ -105,7 +106,7 @@ def _swept(
     size, cell = sum(row.rows for row in census), ["range", *groups]
     cuts, has_many_ties = range_cuts(rows, size)
     if has_many_ties:
-        # Merged first, equal rows need no shuffle and cannot fill a task.
+        # Merged first, equal rows are few to shuffle and cannot fill a task.
         rows = rows.groupBy(*groups, "score", "label").agg(F.sum("weight").alias("weight"))
     rows = with_range(rows, cuts)
     has_null = any(row[name] is None for row in census for name in groups)

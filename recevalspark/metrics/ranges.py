@@ -6,6 +6,7 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from recevalspark.frames import doubles
+from recevalspark.metrics.thresholds import class_totals
 
 ROWS_IN_RANGE = 800_000
 
@@ -50,7 +51,7 @@ def with_offsets(
     `has_null` says whether a group is null. Allowing for that costs a second shuffle.
     """
     cell = ["range", *groups]
-    totals = rows.groupBy(cell).agg(F.sum("pos").alias("pos"), F.sum("neg").alias("neg"))
+    totals = rows.groupBy(cell).agg(*class_totals())
     # There may be no group. The first key spares Spark's warning about a window with no partition,
     # which does not apply to so few totals.
     group = Window.partitionBy(F.col("range") < 0, *groups).orderBy(F.desc("range"))

@@ -1,7 +1,7 @@
 """Two ways to find the true and false positives, `tp` and `fp`, at the scores of a cell.
 
 A window sums any weights. Rows that each weigh 1 need only be counted, which a search in sorted
-arrays does several times faster. The sum of `margin` is the concordant less the discordant pairs.
+arrays does faster. The sum of `margin` is the concordant less the discordant pairs.
 """
 
 from collections.abc import Sequence
@@ -15,6 +15,10 @@ WINDOW_MARGIN = "neg * tp - pos * fp"
 
 def with_classes(rows: DataFrame) -> DataFrame:
     return rows.selectExpr("*", "weight * label AS pos", "weight * (1 - label) AS neg")
+
+
+def class_totals() -> list[Column]:
+    return [F.sum("pos").alias("pos"), F.sum("neg").alias("neg")]
 
 
 def with_running_totals(rows: DataFrame, cell: Sequence[str]) -> DataFrame:
